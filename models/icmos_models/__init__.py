@@ -1,0 +1,1 @@
+"""The denoising networks: inference here and in `fused`, torch only in `training`."""

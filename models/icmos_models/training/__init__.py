@@ -1,0 +1,1 @@
+"""Everything that needs torch: networks, training data, the trainer and the exporter."""

@@ -1,0 +1,90 @@
+"""Noise for training: the paper's Poisson-Gaussian model, and an image intensifier."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from icmos_models.priors import Plane
+
+
+@dataclass(frozen=True, slots=True)
+class Sensor:
+    """One camera's noise, in units where white is 1."""
+
+    read: float = 0.0  # standard deviation
+    shot: float = 0.0  # Gaussian variance per unit of signal, as in the paper
+    electrons: float | None = None  # photoelectrons per pixel at white, if there is a tube
+    gain_shape: float = 1.0  # of the gamma law for one electron's gain; 1 is exponential
+    spot_px: float = 0.0  # standard deviation of the spot that one electron lights
+    flashes: float = 0.0  # ion-feedback events per pixel
+    banding: float = 0.0  # read noise shared by a row
+    pedestal: float = 0.0  # black level that nobody subtracted
+    lowest: float = -np.inf
+    highest: float = np.inf
+
+    def truth(self, scene: Plane) -> Plane:
+        """What a perfect denoiser would give."""
+        return (self._blur(scene) + self.pedestal).clip(max=self.highest)
+
+    def expose(self, scene: Plane, rng: np.random.Generator) -> Plane:
+        """Photograph one (height, width) plane of linear light."""
+        signal = scene
+        if self.electrons is not None:
+            counts = rng.poisson(scene * self.electrons)
+            charge = (
+                rng.standard_gamma(counts * self.gain_shape, dtype=np.float32) / self.gain_shape
+            )
+            spots = rng.integers(scene.size, size=rng.poisson(self.flashes * scene.size))
+            charge.flat[spots] += rng.uniform(8, 70, len(spots))
+            signal = self._blur(charge / self.electrons)
+        spread: Plane = np.sqrt(self.shot * scene + self.read**2)
+        signal = signal + spread * rng.standard_normal(scene.shape, dtype=np.float32)
+        signal += self.pedestal + self.banding * rng.standard_normal((len(scene), 1), np.float32)
+        return signal.clip(self.lowest, self.highest)
+
+    def _blur(self, image: Plane) -> Plane:
+        if self.spot_px == 0:
+            return image
+        return np.asarray(cv2.GaussianBlur(image, (0, 0), self.spot_px), np.float32)
+
+
+def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+def random_sensor(rng: np.random.Generator) -> Sensor:
+    """Draw a camera. The ranges are wide because real tubes differ far more than test levels do."""
+    kind = rng.choice(
+        ["clean", "paper", "noisy", "harsh", "tube", "fine tube"],
+        p=[0.04, 0.10, 0.32, 0.07, 0.34, 0.13],
+    )
+    match kind:
+        case "clean":
+            return Sensor(read=log_uniform(rng, 1e-5, 2e-3))
+        case "paper":
+            sensor = Sensor(log_uniform(rng, 1e-3, 10**-1.5), log_uniform(rng, 1e-4, 1e-2))
+        case "noisy":
+            sensor = Sensor(log_uniform(rng, 0.01, 0.045), log_uniform(rng, 1e-3, 1e-2))
+        case "harsh":
+            sensor = Sensor(log_uniform(rng, 0.02, 0.25), log_uniform(rng, 2e-3, 0.1))
+        case _:
+            fine = kind == "fine tube"
+            sensor = Sensor(
+                read=log_uniform(rng, 1e-3, 0.03 if fine else 0.012),
+                electrons=log_uniform(
+                    rng, *((0.08, 100) if fine else (0.25, 30 if rng.random() < 0.4 else 5))
+                ),
+                gain_shape=1.0 if rng.random() < 0.7 else log_uniform(rng, 0.6, 4),
+                spot_px=max(0.0, rng.uniform(-0.1, 0.9)) if fine else rng.uniform(0.9, 2.0),
+                flashes=log_uniform(rng, 2e-6, 1e-4),
+            )
+    if rng.random() < 0.1:
+        sensor = replace(sensor, banding=sensor.read * rng.uniform(0.05, 0.3))
+    if rng.random() < 0.12:
+        sensor = replace(sensor, pedestal=log_uniform(rng, 0.005, 0.4))
+    if rng.random() < 0.1 and sensor.read < 0.03:
+        sensor = replace(sensor, lowest=0.0)
+    if rng.random() < 0.25:
+        sensor = replace(sensor, highest=sensor.pedestal + log_uniform(rng, 1.2, 4))
+    return sensor
