@@ -1,0 +1,1 @@
+"""A rig made of software, for trying the product and for tests."""
