@@ -1,0 +1,38 @@
+"""The `icmos` command. Commands import what they need when they run, to keep start-up short."""
+
+import signal
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from icmos_app.cli import files, live, model
+from icmos_app.errors import USER_ERRORS, explain
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (live.view, files.denoise, files.metrics, live.bench):
+    app.command()(command)
+app.add_typer(model.app, name="model")
+
+
+@app.callback(invoke_without_command=True)
+def start(
+    context: typer.Context,
+    show_version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Live colour night vision. With no command, opens the window."""
+    if show_version:
+        print(version("icmos"))
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        live.view()
+
+
+def main() -> None:
+    # As with Ctrl-C, unfinished output is removed on the way out.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app()
+    except (*USER_ERRORS, MemoryError) as error:
+        sys.exit(f"icmos: {explain(error)}")

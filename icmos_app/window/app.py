@@ -1,0 +1,94 @@
+"""Starts Qt, and runs the window until it is closed."""
+
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from PySide6.QtCore import QTimer, QtMsgType, qInstallMessageHandler
+from PySide6.QtGui import QColor, QPalette
+from PySide6.QtWidgets import QApplication
+
+from icmos_app.errors import InputError
+from icmos_app.pipeline.denoise import denoising_pipeline
+from icmos_app.pipeline.display import Display
+from icmos_app.sources import Source
+from icmos_app.window.main import LiveWindow
+from icmos_models.denoiser import Denoiser
+
+STYLE = """
+QPushButton:checked { background: #2f6f9f; }
+#notice { background: #8c2f26; color: white; padding: 8px; }
+"""
+
+
+def start_qt() -> QApplication:
+    if isinstance(running := QApplication.instance(), QApplication):
+        return running
+    qInstallMessageHandler(_explain_missing_screen)
+    application = QApplication(["icmos"])
+    qInstallMessageHandler(None)
+    application.setStyle("Fusion")
+    palette = QPalette(QColor("#34373b"), QColor("#222426"))
+    palette.setColor(QPalette.ColorGroup.Disabled, QPalette.ColorRole.WindowText, QColor("#9a9ea3"))
+    application.setPalette(palette)
+    application.setStyleSheet(STYLE)
+    return application
+
+
+def _explain_missing_screen(kind: QtMsgType, _context: object, _message: str) -> None:
+    """Qt aborts the process when it cannot reach a screen, so there is no error to catch."""
+    if kind == QtMsgType.QtFatalMsg:
+        print(
+            "icmos: Cannot open a window. Check that there is a display and that Qt's system "
+            "libraries are installed (./run does that), or set QT_QPA_PLATFORM=offscreen.",
+            file=sys.stderr,
+            flush=True,
+        )
+        os._exit(1)
+
+
+def watch(
+    source: Source, denoiser: Denoiser, seconds: float | None = None, screenshot: Path | None = None
+) -> LiveWindow:
+    """Show `source` until the window closes, or for `seconds` from its first picture."""
+    application = start_qt()
+    display = Display(source.flat_region)
+    pipeline = denoising_pipeline(source.fields, denoiser, display.stages(), live=True)
+    window = LiveWindow(source, pipeline, display, denoiser.device)
+    window.resize(window.sizeHint().boundedTo(window.screen().availableSize() * 0.92))
+
+    if seconds is not None:
+        deadline = QTimer(window, singleShot=True, interval=round(1e3 * seconds))
+        deadline.timeout.connect(window.close)
+        window.video.painted.connect(lambda: None if deadline.isActive() else deadline.start())
+        # Nobody may be watching a timed run, so a failure ends it.
+        watchdog = QTimer(window, interval=100)
+        watchdog.timeout.connect(lambda: pipeline.failure and window.close())
+        watchdog.start()
+
+    with _closing_on_signals(window), pipeline:
+        window.show()
+        application.exec()
+        window.refresh_figures()
+        if screenshot and not window.grab().save(str(screenshot), "PNG"):
+            raise InputError("Cannot write the screenshot; the disk may be full.")
+    if pipeline.failure:
+        raise pipeline.failure.error
+    return window
+
+
+@contextmanager
+def _closing_on_signals(window: LiveWindow) -> Iterator[None]:
+    """Qt's loop would swallow a KeyboardInterrupt. Its timers let Python's handlers run."""
+    earlier = {
+        number: signal.signal(number, lambda *_: QTimer.singleShot(0, window.close))
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
