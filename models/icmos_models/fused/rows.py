@@ -75,14 +75,17 @@ def sample_row(source: Plane, y: int, offsets: Plane, unit: float, out: Plane) -
         corner[x] = np.int32(top) * width + np.int32(left)
         across[x], down[x] = at_x - left, at_y - top
     flat = source.reshape(channels, height * width)
-    stride = np.uint32(width)
+    upper, lower = np.empty(2 * width, f32), np.empty(2 * width, f32)
+    one, stride = np.uint64(1), np.uint64(width)
     for c in range(channels):
+        # Fetching is scalar work, so it only copies pairs, and the sums after it vectorise.
         for x in range(width):
-            upper = corner[x]
-            lower = upper + stride
-            first = flat[c, upper] + down[x] * (flat[c, lower] - flat[c, upper])
-            upper, lower = upper + np.uint32(1), lower + np.uint32(1)
-            second = flat[c, upper] + down[x] * (flat[c, lower] - flat[c, upper])
+            at = np.uint64(corner[x])
+            upper[2 * x], upper[2 * x + 1] = flat[c, at], flat[c, at + one]
+            lower[2 * x], lower[2 * x + 1] = flat[c, at + stride], flat[c, at + stride + one]
+        for x in range(width):
+            first = upper[2 * x] + down[x] * (lower[2 * x] - upper[2 * x])
+            second = upper[2 * x + 1] + down[x] * (lower[2 * x + 1] - upper[2 * x + 1])
             out[c, x] = first + across[x] * (second - first)
 
 

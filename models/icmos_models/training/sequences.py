@@ -60,9 +60,12 @@ def make_sequence(footage: Footage, rng: np.random.Generator) -> Sequence:
 
 
 def _crop(sequence: Sequence, side: int, rng: np.random.Generator) -> Sequence:
-    """Cut out a square, and mirror it at random."""
+    """Cut out the busier of two random squares, and mirror it at random."""
     cells = side // CELL
-    top, left = (int(rng.integers(length - cells + 1)) for length in sequence.flows.shape[-2:])
+    corners = rng.integers(np.array(sequence.flows.shape[-2:]) - cells + 1, size=(2, 2)).tolist()
+    green = sequence.truth[:3, 1, ::CELL, ::CELL].float().sqrt()
+    change = green.diff(dim=0).square().sum(dim=0)
+    top, left = max(corners, key=lambda at: change[at[0] :, at[1] :][:cells, :cells].sum().item())
     fields, flows, truth = (
         part[
             ..., top * scale : (top + cells) * scale, left * scale : (left + cells) * scale

@@ -58,8 +58,7 @@ class UNet(nn.Module):
         super().__init__()
         fine, middle, coarse = widths
         self.stem = WhitenedStem(inputs, 2 * fine)
-        self.squeeze = Conv(2 * fine, fine, 1)
-        self.fine_in = Conv(fine, fine, gain=0.5)
+        self.squeeze = Conv(2 * fine, fine, 1, gain=1.2)
         self.to_middle = Conv(fine, middle, stride=2)
         self.middle_in = Conv(middle, middle, gain=0.5)
         self.to_coarse = Conv(middle, coarse, stride=2)
@@ -73,7 +72,7 @@ class UNet(nn.Module):
         x = self.stem(features.contiguous(memory_format=torch.channels_last)).relu()
         # The stem stays in float32: bfloat16 would round the small differences away.
         with torch.autocast(x.device.type, torch.bfloat16, enabled=self.training):
-            fine = _refine(self.fine_in, self.squeeze(x))
+            fine = self.squeeze(x)
             middle = _refine(self.middle_in, self.to_middle(fine).relu())
             coarse = self.to_coarse(middle).relu()
             for conv in self.coarse:
