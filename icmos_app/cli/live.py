@@ -50,12 +50,13 @@ def view(
     if seconds is not None and not 0 <= seconds <= LONGEST_RUN_S:
         raise InputError(f"--seconds must be from 0 to {LONGEST_RUN_S}.")
     try:
-        from icmos_app.window.app import watch
+        from icmos_app.window.app import start_qt, watch
     except ImportError as error:
         raise InputError(
             f"Qt cannot load ({error}); ./run installs its system libraries."
         ) from error
 
+    start_qt()  # first, because with no display it ends the process
     with ExitStack() as stack:
         if screenshot:
             check_output(screenshot, force, source)

@@ -40,6 +40,8 @@ class PriorEstimator:
         _, height, width = fields.shape
         reduction = self._reduction or (2 if height * width <= FINE_FLOW_PIXELS else 4)
         small = [_resize(field, width // reduction, height // reduction) for field in fields]
+        if not all(np.isfinite(plane).all() for plane in small):
+            raise ValueError("The fields hold NaN or infinite values.")
         gain = _gain_for(small, reduction)
         red, green, blue = small
         previous, self._previous_green = self._previous_green, green

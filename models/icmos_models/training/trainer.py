@@ -14,7 +14,7 @@ from icmos_models.training.footage import Footage
 from icmos_models.training.loss import frame_loss
 from icmos_models.training.sequences import Batch, batches
 
-WARM_UP_STEPS = 100
+SETTLING_STEPS = 100  # the rate warms up, and the weights are averaged, over this many
 DECAY_SHARE = 0.6  # the rate falls to zero over this last part of the run
 SAVE_EVERY = 250  # steps
 HEAD_START = 60  # sequences made before the first step
@@ -55,7 +55,8 @@ def train(
         _fit_stem(model, [next(stream) for _ in range(min(recipe.steps, 20))], gain)
 
     optimisers = _optimisers(model)
-    average = AveragedModel(model, multi_avg_fn=get_ema_multi_avg_fn(0.99))
+    settling = min(SETTLING_STEPS, 1 + recipe.steps // 10)
+    average = AveragedModel(model, multi_avg_fn=get_ema_multi_avg_fn(1 - 1 / settling))
     state = None
     for step, batch in zip(range(done + 1, recipe.steps + 1), stream, strict=False):
         state = state or State.blank(batch.chunk.fields[0])
@@ -74,7 +75,7 @@ def train(
         remaining = (recipe.steps + 1 - step) / (DECAY_SHARE * recipe.steps)
         for optimiser, share in optimisers:
             optimiser.param_groups[0]["lr"] = (
-                recipe.rate * share * min(1, (step - done) / WARM_UP_STEPS, remaining)
+                recipe.rate * share * min(1, (step - done) / settling, remaining)
             )
             optimiser.step()
         average.update_parameters(model)

@@ -1,0 +1,73 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+from hypothesis import settings
+
+from icmos_app.models import open_denoiser
+from icmos_drivers.field import Colour
+from icmos_drivers.simulated.scene import Scene
+from icmos_drivers.simulated.tube import Tube
+
+os.environ["QT_QPA_PLATFORM"] = "offscreen"
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+ICMOS = Path(sys.executable).with_name("icmos")
+
+
+@pytest.fixture(scope="session")
+def shipped():
+    return open_denoiser("live")
+
+
+@pytest.fixture
+def denoiser(shipped):
+    shipped.reset()
+    return shipped
+
+
+@pytest.fixture
+def icmos(tmp_path):
+    """Runs the installed command in the test's folder."""
+
+    class Command:
+        def start(self, *arguments):
+            pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+            return subprocess.Popen([ICMOS, *map(str, arguments)], cwd=tmp_path, **pipes)
+
+        def __call__(self, *arguments):
+            process = self.start(*arguments)
+            out, errors = process.communicate(timeout=600)
+            assert process.returncode == 0, errors
+            return subprocess.CompletedProcess(arguments, 0, out, errors)
+
+        def refuses(self, *arguments):
+            """Return the one line of complaint, having checked that no file changed."""
+            before = contents(tmp_path)
+            process = self.start(*arguments)
+            _, errors = process.communicate(timeout=600)
+            assert process.returncode == 1, errors
+            assert len(errors.splitlines()) == 1, errors
+            assert contents(tmp_path) == before
+            return errors
+
+    return Command()
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def stack_file(tmp_path):
+    """Four cycles from the simulated rig, at a size that is no multiple of anything."""
+    scene, tube = Scene(203, 157), Tube(seed=1)
+    fields = [tube.expose(scene.plane(Colour(i % 3), i / 30), 5e-2) for i in range(12)]
+    path = tmp_path / "fields.tif"
+    tifffile.imwrite(path, np.stack(fields), photometric="minisblack")
+    return path

@@ -1,0 +1,143 @@
+"""What the shipped model promises, on a scene that it was never trained on."""
+
+import numpy as np
+import onnx
+import pytest
+
+from icmos_drivers.field import Colour
+from icmos_drivers.simulated.scene import CHECKER, Scene, patch_box
+from icmos_drivers.simulated.tube import LEVELS, Tube, white_counts
+from icmos_models import denoiser as denoiser_module
+from icmos_models.denoiser import Denoiser
+from icmos_models.errors import ModelError
+from icmos_models.priors import PriorEstimator
+from icmos_resources import WEIGHTS
+
+SCENE = Scene(640, 512)
+BIRDS = np.s_[:, 40:215]
+
+
+def linear(time_s, field_s=0.0):
+    planes = [SCENE.plane(colour, time_s + (colour - 1) * field_s) for colour in Colour]
+    return ((np.stack(planes) / 255) ** 2.2).astype(np.float32)
+
+
+def psnr(picture, truth):
+    error = picture.clip(0, 1) ** (1 / 2.2) - truth.clip(0, 1) ** (1 / 2.2)
+    return -10 * np.log10(np.mean(error**2))
+
+
+def noisy(picture, seed=0, sigma=0.04):
+    return picture + sigma * np.random.default_rng(seed).standard_normal(picture.shape, np.float32)
+
+
+def test_a_still_scene_gets_cleaner_with_time(denoiser):
+    truth = linear(0)
+    scores = [psnr(denoiser(noisy(truth, seed)), truth) for seed in range(12)]
+    assert scores[0] > psnr(noisy(truth), truth) + 7
+    assert scores[-1] > scores[0] + 2
+
+
+def test_moving_birds_lose_their_fringes(denoiser):
+    for cycle in range(5):
+        fields = linear(cycle / 10, field_s=1 / 30)
+        frame = denoiser(noisy(fields, cycle, 0.01))
+    truth = linear(0.4)
+    assert psnr(frame[BIRDS], truth[BIRDS]) > psnr(fields[BIRDS], truth[BIRDS]) + 5
+
+
+def test_one_cycle_of_shifted_fields_is_aligned(denoiser):
+    truth = linear(0)
+    fields = np.stack([np.roll(truth[0], (9, -6), (0, 1)), truth[1], np.roll(truth[2], -11, 0)])
+    inside = np.s_[:, 20:-20, 20:-20]
+    assert psnr(denoiser(fields)[inside], truth[inside]) > psnr(fields[inside], truth[inside]) + 8
+
+
+@pytest.mark.parametrize(("lux", "tolerance"), [(5e-2, 4), (1e-3, 10)])
+def test_the_checker_keeps_its_colours_through_the_tube(denoiser, lux, tolerance):
+    tube = Tube(seed=0)
+    for _ in range(15):
+        counts = np.stack([tube.expose(SCENE.plane(colour, 0), lux) for colour in Colour])
+        frame = denoiser((counts.astype(np.float32) - LEVELS.black) / (LEVELS.white - LEVELS.black))
+    frame = frame * (LEVELS.white - LEVELS.black) / white_counts(lux)
+    corners = [np.array(patch_box(index)[:2]) // 2 + 10 for index in range(24)]
+    means = np.array([frame[:, y : y + 22, x : x + 22].mean(axis=(1, 2)) for x, y in corners])
+    assert np.abs(255 * means.clip(0) ** (1 / 2.2) - CHECKER).mean() < tolerance
+
+
+def test_a_dim_scene_is_cleaned_as_well_and_stays_dim(denoiser):
+    truth = linear(0)
+    bright = denoiser(noisy(truth))
+    denoiser.reset()
+    dim = denoiser(noisy(truth) / 40)
+    assert psnr(40 * dim, truth) > psnr(bright, truth) - 1
+    assert dim.mean() == pytest.approx(truth.mean() / 40, rel=0.03)
+
+
+@pytest.mark.parametrize("colour", [(0, 0, 0), (1, 1, 1), (0.5, 0, 0), (0, 0.2, 0.2)])
+def test_a_plain_scene_does_not_drift(denoiser, colour):
+    fields = np.tile(np.float32(colour)[:, None, None], (1, 96, 96))
+    for _ in range(300):
+        frame = denoiser(fields)
+    assert np.abs(frame - fields).mean() < 0.015
+
+
+def test_a_cut_leaves_no_ghost(denoiser):
+    for seed in range(10):
+        denoiser(noisy(linear(0), seed))
+    after = linear(0)[::-1, ::-1].copy()
+    frames = [denoiser(noisy(after, seed)) for seed in range(2)]
+    denoiser.reset()
+    assert psnr(frames[1], after) > psnr(denoiser(noisy(after)), after) - 1
+
+
+def test_frames_and_fields_are_left_alone_by_later_steps(denoiser):
+    fields = noisy(linear(0))
+    given, frame = fields.copy(), denoiser(fields)
+    kept = frame.copy()
+    for _ in range(3):
+        denoiser(linear(1))
+    np.testing.assert_array_equal(frame, kept)
+    np.testing.assert_array_equal(fields, given)
+
+
+def test_fields_that_are_not_numbers_are_refused_and_spoil_nothing(denoiser):
+    fields = linear(0)
+    fields[1, 5, 5] = np.nan
+    with pytest.raises(ValueError, match="NaN"):
+        denoiser(fields)
+    assert psnr(denoiser(linear(0)), linear(0)) > 30
+
+
+def test_skipped_cycles_do_not_exaggerate_the_motion_between_fields():
+    estimator = PriorEstimator()
+    estimator.estimate(linear(0))
+    flows = estimator.estimate(np.roll(linear(0), 12, axis=2), cycles_elapsed=2).flows
+    red_by_green, blue_by_green, previous = np.median(flows[[2, 6, 8], 60:], axis=(1, 2))
+    assert (red_by_green, blue_by_green, previous) == pytest.approx((-2, 2, -12), abs=0.2)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_driver_without_working_cuda_gives_the_cpu_and_says_so(monkeypatch):
+    if denoiser_module.has_cuda_driver():
+        pytest.skip("this computer has a CUDA driver")
+    monkeypatch.setattr(denoiser_module, "has_cuda_driver", lambda: True)
+    device = Denoiser.open(WEIGHTS / "live.onnx").device
+    assert device.startswith("CPU")
+    assert "not CUDA" in device
+
+
+def test_wrong_model_files_are_refused_by_cause(tmp_path):
+    def complaint(content):
+        (tmp_path / "model.onnx").write_bytes(content)
+        with pytest.raises(ModelError) as caught:
+            Denoiser.open(tmp_path / "model.onnx")
+        return str(caught.value)
+
+    model = onnx.load(WEIGHTS / "live.onnx")
+    assert "cut short" in complaint(model.SerializeToString()[:5000])
+    assert "not a model made by" in complaint(b"")
+    del model.graph.node[:]
+    assert "does not run" in complaint(model.SerializeToString())
+    onnx.helper.set_model_props(model, {"icmos_format": "99"})
+    assert "newer icmos" in complaint(model.SerializeToString())
