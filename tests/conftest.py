@@ -3,15 +3,21 @@ import subprocess
 import sys
 from pathlib import Path
 
+import genicam
 import numpy as np
 import pytest
 import tifffile
 from hypothesis import settings
 
 from icmos_app.models import open_denoiser
+from icmos_drivers.clock import Clock
 from icmos_drivers.field import Colour
+from icmos_drivers.simulated.controllers import VarispecController
+from icmos_drivers.simulated.optics import Optics
 from icmos_drivers.simulated.scene import Scene
+from icmos_drivers.simulated.serial_port import SimulatedPort
 from icmos_drivers.simulated.tube import Tube
+from icmos_resources import RIGS
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -23,6 +29,34 @@ ICMOS = Path(sys.executable).with_name("icmos")
 @pytest.fixture(scope="session")
 def shipped():
     return open_denoiser("live")
+
+
+@pytest.fixture(autouse=True)
+def own_home(tmp_path_factory, monkeypatch):
+    """No test sees the user's last rig, or loads a producer that would search the network."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+    monkeypatch.delenv("GENICAM_GENTL64_PATH", raising=False)
+
+
+@pytest.fixture(scope="session")
+def tlsimu():
+    path = Path(__file__).parents[1] / ".cache/tlsimu/genicam/TLSimu.cti"
+    assert path.exists(), "./check fetches this producer"
+    return path
+
+
+@pytest.fixture(scope="session")
+def viky():
+    return Path(genicam.__file__).with_name("viky.cti")
+
+
+@pytest.fixture
+def varispec_rig(tmp_path, tlsimu):
+    """The shipped example, on the real drivers: TLSimu, and a VariSpec on a pseudo-terminal."""
+    text = (RIGS / "varispec.toml").read_text().replace("/opt/vendor/producer.cti", str(tlsimu))
+    (tmp_path / "rig.toml").write_text(text.replace("/dev/ttyUSB0", str(tmp_path / "tty")))
+    with SimulatedPort(VarispecController(Optics(0.05, Clock())), tmp_path / "tty") as port:
+        yield port
 
 
 @pytest.fixture
@@ -37,7 +71,12 @@ def icmos(tmp_path):
 
     class Command:
         def start(self, *arguments):
-            pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+            pipes = {
+                "stdin": subprocess.DEVNULL,
+                "stdout": subprocess.PIPE,
+                "stderr": subprocess.PIPE,
+                "text": True,
+            }
             return subprocess.Popen([ICMOS, *map(str, arguments)], cwd=tmp_path, **pipes)
 
         def __call__(self, *arguments):
@@ -52,7 +91,11 @@ def icmos(tmp_path):
             process = self.start(*arguments)
             _, errors = process.communicate(timeout=600)
             assert process.returncode == 1, errors
-            assert len(errors.splitlines()) == 1, errors
+            # The test producers print these themselves, as they load.
+            lines = [
+                line for line in errors.splitlines() if not line.startswith("GenTL producer does")
+            ]
+            assert len(lines) == 1, errors
             assert contents(tmp_path) == before
             return errors
 

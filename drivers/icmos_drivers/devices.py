@@ -1,36 +1,78 @@
-"""What every camera, filter and lamp must offer. Failures raise `RigError`."""
+"""What every camera, filter and lamp must offer. Failures raise `RigError`, and nothing else."""
 
-from typing import Protocol
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from icmos_drivers.field import Colour, Levels
+from icmos_drivers.field import Colour
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """One picture from a camera, which knows nothing of colour."""
+
+    pixels: NDArray[np.uint16]  # (height, width); our own copy
+    bits: int
+    number: int | None  # good for noticing a loss, and never for telling the colour
+    camera_s: float | None  # on the camera's own clock
+
+
+@dataclass(frozen=True, slots=True)
+class Control:
+    """A camera setting, as read back, and its limits."""
+
+    value: float
+    lowest: float
+    highest: float
 
 
 class Camera(Protocol):
-    levels: Levels
+    name: str
+    notices: list[str]  # settings that it could not honour, but can work without
+    exposure_s: Control | None  # None where the camera has no such setting
+    gain: Control | None
 
-    def trigger(self) -> None:
-        """Discard any frame that is waiting, and start one exposure."""
+    def set_exposure(self, seconds: float) -> None: ...
 
-    def fetch(self, timeout_s: float) -> NDArray[np.uint16] | None:
-        """Return a copy of the next frame, or None if none arrives in time."""
+    def set_gain(self, gain: float) -> None: ...
+
+    def start(self) -> None: ...
+
+    def stop(self) -> None:
+        """Stop the stream, if it runs, and drop every frame that is waiting."""
+
+    def trigger(self) -> None: ...
+
+    def fetch(self, timeout_s: float) -> Frame | None:
+        """Return the oldest whole frame. None means that, at the deadline, none was waiting."""
 
     def close(self) -> None:
-        """Release the device. It may be called twice."""
+        """Release the device. It never fails, and may be called twice."""
 
 
 class ColourFilter(Protocol):
-    settle_s: float  # from `select` returning until the light has the new colour
+    name: str
+    confirms: bool  # whether the device answers commands
 
-    def select(self, colour: Colour) -> None:
-        """Return once the filter has confirmed the command."""
+    def select(self, colour: Colour) -> float:
+        """Tune and confirm. Return when, on the rig's clock, the light will have settled."""
 
     def close(self) -> None:
-        """Release the device. It may be called twice."""
+        """Release the device. It never fails, and may be called twice."""
+
+
+@runtime_checkable
+class SequencingFilter(ColourFilter, Protocol):
+    """A filter that can also step through the colours on pulses from the camera."""
+
+    def arm(self) -> float:
+        """Stand on red and obey pulses. Return the time when the light will have settled."""
+
+    def position(self) -> Colour: ...
 
 
 class Lamp(Protocol):
     lux_levels: tuple[float, ...]
-    lux: float  # may be set from any thread
+    lux: float

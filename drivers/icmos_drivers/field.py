@@ -31,5 +31,12 @@ class Field:
     colour: Colour  # the filter's confirmed state during the exposure
     counter: int  # one per filter step, so a lost field leaves a gap
     levels: Levels
-    arrived_s: float  # on the `time.monotonic` clock
+    arrived_s: float  # on the `time.perf_counter` clock
+    # Goes up at every break: a reconnection, or a change of light, settings or colour phase.
+    epoch: int = 0
+    verified: bool = True  # false if nothing has confirmed `colour`
+    time_ns: int | None = None  # Unix time at the start of the exposure
+    exposure_s: float | None = None
+    relative_exposure: float = 1.0  # to green's, where each colour has its own
+    gain: float | None = None  # in the camera's own unit
     lux: float | None = None  # the lamp's setting, where there is a lamp

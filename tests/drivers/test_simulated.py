@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
 
+from icmos_drivers.clock import Clock
 from icmos_drivers.field import Colour
-from icmos_drivers.simulated.devices import SimulatedCamera, SimulatedFilter, SimulatedLamp
+from icmos_drivers.simulated.camera import Build, SimulatedCamera
+from icmos_drivers.simulated.optics import Optics, SimulatedFilter, SimulatedLamp
+from icmos_drivers.simulated.rig import EXPOSURE_S, Photographer
 from icmos_drivers.simulated.scene import CHECKER, Scene, patch_box
 from icmos_drivers.simulated.tube import LEVELS, SPOT_PX, Tube, white_counts
 
@@ -39,17 +42,13 @@ def test_only_the_birds_move():
     assert not changed[440:].any()
 
 
-def test_an_exposure_before_the_filter_settles_has_the_wrong_colour():
+@pytest.mark.parametrize(("settle_s", "seen"), [(0, Colour.GREEN), (1000, Colour.RED)])
+def test_an_exposure_before_the_filter_settles_has_the_old_colour(settle_s, seen):
+    optics, render = Optics(settle_s, Clock()), Photographer((1280, 1024), SimulatedLamp(lux=5e-2))
+    camera = SimulatedCamera(optics, Build(EXPOSURE_S, 0.001), render)
+    SimulatedFilter(optics).select(Colour.GREEN)
+    camera.trigger()
     x, y, side, _ = patch_box(14)
-    red, green, _ = CHECKER[14]
-
-    def patch_after_going_green(settle_s):
-        colour_filter = SimulatedFilter(settle_s)
-        camera = SimulatedCamera(colour_filter, SimulatedLamp(lux=5e-2), exposure_s=0.001)
-        colour_filter.select(Colour.GREEN)
-        camera.trigger()
-        counts = camera.fetch(5)[y + 9 : y + side - 9, x + 9 : x + side - 9].mean()
-        return 255 * ((counts - LEVELS.black) / white_counts(5e-2)) ** (1 / 2.2)
-
-    assert patch_after_going_green(settle_s=0) == pytest.approx(green, abs=3)
-    assert patch_after_going_green(settle_s=1000) == pytest.approx(red, abs=3)
+    counts = camera.fetch(5).pixels[y + 9 : y + side - 9, x + 9 : x + side - 9].mean()
+    encoded = 255 * ((counts - LEVELS.black) / white_counts(5e-2)) ** (1 / 2.2)
+    assert encoded == pytest.approx(CHECKER[14][seen], abs=3)

@@ -1,6 +1,6 @@
 """An image intensifier on a 10-bit sensor, cheap enough to run beside the denoiser."""
 
-from functools import cache
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -29,20 +29,23 @@ class Tube:
     def __init__(self, seed: int) -> None:
         self._rng = np.random.default_rng(seed)
 
-    def expose(self, scene: Image, lux: float) -> NDArray[np.uint16]:
+    def expose(
+        self, scene: Image, lux: float, exposure: float = 1.0, gain: float = 1.0
+    ) -> NDArray[np.uint16]:
+        """`exposure` and `gain` are ratios to the usual ones."""
         electrons = ELECTRONS_PER_LUX * lux
         photon_seed, read_seed = self._rng.integers(2**32, size=2, dtype=np.uint32)
-        charge = _draw_charge(scene.ravel(), _charge_quantiles(electrons), photon_seed)
+        charge = _draw_charge(scene.ravel(), _charge_quantiles(electrons * exposure), photon_seed)
         flashes = self._rng.integers(scene.size, size=self._rng.poisson(FLASHES * scene.size))
         charge[flashes] += self._rng.uniform(10, 60, len(flashes))
         screen = cv2.GaussianBlur(charge.reshape(scene.shape), (9, 9), SPOT_PX)
-        gain = np.float32(white_counts(lux) / electrons)
-        return _read_out(np.asarray(screen, np.float32).ravel(), gain, read_seed).reshape(
+        counts = np.float32(gain * white_counts(lux) / electrons)
+        return _read_out(np.asarray(screen, np.float32).ravel(), counts, read_seed).reshape(
             scene.shape
         )
 
 
-@cache
+@lru_cache(maxsize=8)
 def _charge_quantiles(electrons: float) -> NDArray[np.float32]:
     """For each of 256 scene values, a stock of charges: counted electrons, each with its own gain.
 

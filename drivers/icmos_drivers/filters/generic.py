@@ -1,0 +1,40 @@
+"""Any filter controller whose commands and replies are written out in the rig file."""
+
+from icmos_drivers.config import GenericConfig
+from icmos_drivers.field import Colour
+from icmos_drivers.filters.base import SerialFilter
+
+USB_DELAY_S = 0.016
+BITS_PER_BYTE = 12  # at most, with start, parity and stop bits
+
+
+class GenericFilter(SerialFilter):
+    _config: GenericConfig
+    name = "generic filter"
+
+    def _greet(self) -> None:
+        self.confirms = all(self._config.replies)
+        for command in self._config.setup:
+            self._send(command)
+            self._link.drain()
+        self._tune(Colour.RED)
+
+    def _tune(self, colour: Colour) -> float:
+        config = self._config
+        sent = self._send(config.commands[colour])
+        if not config.replies[colour]:
+            return self._clock.now() + len(sent) * BITS_PER_BYTE / config.baud + USB_DELAY_S
+        expected = config.replies[colour].encode("latin-1")
+        end = config.terminator if config.reply_terminator is None else config.reply_terminator
+        reply = (
+            self._link.read_until(end.encode("latin-1")) if end else self._link.read(len(expected))
+        )
+        # The LF of a controller that ends its lines in CR LF may trail in from the last reply.
+        if expected not in (reply, reply.strip()):
+            raise self._link.bad_reply(reply)
+        return self._clock.now()
+
+    def _send(self, command: str) -> bytes:
+        line = (command + self._config.terminator).encode("latin-1")
+        self._link.send(line)
+        return line

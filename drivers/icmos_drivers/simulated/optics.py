@@ -1,0 +1,68 @@
+"""The light between the simulated filter and the simulated camera."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from icmos_drivers.clock import Clock
+from icmos_drivers.field import Colour
+
+INSTANTS = 9  # at which an exposure's light is looked at, both ends included
+Shares = tuple[float, ...]  # of red, green and blue in the light
+
+
+class Optics:
+    """Fades from one colour to the next, so an exposure that starts too soon mixes the two."""
+
+    def __init__(self, settle_s: float, clock: Clock) -> None:
+        self.settle_s, self.clock = settle_s, clock
+        self._changes = deque([(-np.inf, Colour.RED)], maxlen=16)
+        # The sync cable. The camera has no thread, so a filter makes it catch up before acting.
+        self.pulse: Callable[[float], None] = lambda _instant_s: None
+        self.catch_up: Callable[[], None] = lambda: None
+
+    @property
+    def colour(self) -> Colour:
+        return self._changes[-1][1]
+
+    def change(self, colour: Colour, instant_s: float | None = None) -> None:
+        if colour != self.colour:
+            self._changes.append((self.clock.now() if instant_s is None else instant_s, colour))
+
+    def shares(self, start_s: float, end_s: float) -> Shares:
+        instants, light = np.linspace(start_s, end_s, INSTANTS), np.zeros((3, INSTANTS))
+        for changed_s, colour in tuple(self._changes):
+            if changed_s + self.settle_s <= start_s + 1e-9:
+                light[:] = 0
+                light[colour] = 1
+            elif changed_s < end_s:
+                faded = ((instants - changed_s) / max(self.settle_s, 1e-9)).clip(0, 1)
+                light *= 1 - faded
+                light[colour] += faded
+        return tuple(light.mean(axis=1))
+
+
+@dataclass(slots=True)
+class SimulatedLamp:
+    lux_levels: tuple[float, ...] = (5e-2, 1e-2, 5e-3, 1e-3)  # the paper's four
+    lux: float = 1e-2
+
+
+class SimulatedFilter:
+    """A filter with no cable. `controllers` has the ones that speak the real protocols."""
+
+    name = "simulated filter"
+    confirms = True
+
+    def __init__(self, optics: Optics) -> None:
+        self._optics = optics
+
+    def select(self, colour: Colour) -> float:
+        self._optics.catch_up()
+        self._optics.change(colour)
+        return self._optics.clock.now() + self._optics.settle_s
+
+    def close(self) -> None:
+        """There is nothing to release."""

@@ -1,0 +1,296 @@
+"""Whole rigs in virtual time: the real filter drivers on a pseudo-terminal, and a faulty camera.
+
+Each frame's pixels say what light it was really exposed to, so every label can be checked.
+"""
+
+import random
+from contextlib import ExitStack, closing
+from dataclasses import astuple
+from itertools import islice, pairwise
+
+import numpy as np
+import pytest
+
+from icmos_drivers.config import Timing
+from icmos_drivers.errors import RigError
+from icmos_drivers.field import Colour
+from icmos_drivers.filters import open_filter
+from icmos_drivers.rig import Parts, Rig
+from icmos_drivers.simulated.bench_filters import simulated_controller
+from icmos_drivers.simulated.camera import Build, CameraFaults, SimulatedCamera
+from icmos_drivers.simulated.optics import Optics
+from icmos_drivers.simulated.serial_port import LineFaults, SimulatedPort
+
+SETTLE_S, EXPOSURE_S, READOUT_S = 0.05, 0.008, 0.009
+PERIODS_S = {"software": None, "free-running": 0.02, "hardware": 0.075, "self-stepping": 0.075}
+
+
+class Bench:
+    def __init__(
+        self,
+        stack,
+        clock,
+        folder,
+        sync,
+        kind="varispec",
+        faults=None,
+        stamps=True,
+        period_s=None,
+        **timing,
+    ):
+        self.clock, self.optics = clock, Optics(SETTLE_S, clock)
+        self.fetched = 0
+        timing = Timing(sync=sync, **timing)
+        build = Build(
+            EXPOSURE_S, READOUT_S, period_s or PERIODS_S[sync], timing.shutter == "rolling", stamps
+        )
+        self.camera = SimulatedCamera(self.optics, build, self.render, faults)
+        if sync == "self-stepping":
+            self.optics.pulse = lambda at_s: self.optics.change(
+                Colour((self.optics.colour + 1) % 3), at_s
+            )
+            parts = Parts(timing, self.camera.open, None, 0)
+        else:
+            controller, config = simulated_controller(
+                kind, self.optics, folder / "tty", timeout_ms=50
+            )
+            self.port = stack.enter_context(SimulatedPort(controller, folder / "tty", 0.016))
+            parts = Parts(
+                timing, self.camera.open, lambda clock: open_filter(config, clock), SETTLE_S
+            )
+        self.rig = Rig(parts, clock)
+        self.fields = stack.enter_context(closing(self.rig.fields(clock.stop)))
+
+    def render(self, exposure):
+        self.fetched += 1
+        return np.array([[*exposure.shares, exposure.start_s, exposure.seconds, exposure.gain_db]])
+
+    def take(self, count):
+        return list(islice(self.fields, count))
+
+    def unplug(self, device, seconds):
+        if device == "camera":
+            self.camera.plugged_in = False
+            replug = lambda: setattr(self.camera, "plugged_in", True)  # noqa: E731
+        else:
+            self.port.unplug()
+            replug = self.port.plug_in
+        self.clock.alarms.append((self.clock.now() + seconds, replug))
+
+
+@pytest.fixture
+def bench(clock, tmp_path):
+    with ExitStack() as stack:
+        yield lambda *arguments, **keys: Bench(stack, clock, tmp_path, *arguments, **keys)
+
+
+def wrongly_coloured(fields):
+    return [field for field in fields if field.verified and field.pixels[0, field.colour] < 1]
+
+
+def counted(rig):
+    return sum(astuple(rig.losses))
+
+
+LONG_RUNS = [
+    ("software", "varispec", {"shutter": "global"}),
+    ("software", "generic", {"stamps": False}),
+    ("free-running", "meadowlark", {}),
+    ("free-running", "kurios", {"stamps": False}),
+    ("hardware", "kurios", {}),
+    ("self-stepping", None, {}),
+]
+
+
+@pytest.mark.parametrize(("sync", "kind", "keys"), LONG_RUNS)
+def test_ten_thousand_fields_under_every_fault(bench, sync, kind, keys):
+    chance = random.Random(1)
+    late_s = 2.5 if sync == "software" else 0.3
+    faults = CameraFaults(drop=0.004, late=0.004, late_s=late_s, ignored_trigger=0.002, seed=2)
+    run = bench(sync, kind, faults, **keys)
+    rig, camera = run.rig, run.camera
+    fields = run.take(1)
+    if kind:
+        run.port.faults = LineFaults(0.0004, 0.0004, 0.0004, 0.002, 0.0004, late_s=0.06, seed=3)
+    if sync == "hardware":  # the filter misses some pulses, too
+        pulse = run.optics.pulse
+        run.optics.pulse = lambda at_s: chance.random() < 0.001 or pulse(at_s)
+
+    unplugs = {}
+    while len(fields) < 10_000:
+        last = fields[-1]
+        if len(fields) % 1500 == 0:
+            unplugs[len(fields)] = chance.uniform(1, 20)
+            run.unplug(
+                chance.choice(["camera", "filter"]) if kind else "camera", unplugs[len(fields)]
+            )
+        elif not last.verified:  # the operator holds up something red
+            rig.rotate_phase(last.colour - int(last.pixels[0, :3].argmax()), last.epoch)
+        gaps = rig.gap_count
+        fields += run.take(1)
+        if rig.gap_count > gaps:
+            assert rig.gaps[-1].start_ns == round(1e9 * last.arrived_s)
+            assert rig.gaps[-1].seconds == pytest.approx(fields[-1].arrived_s - last.arrived_s)
+            assert fields[-1].epoch > last.epoch
+
+    assert not wrongly_coloured(fields)
+    assert sum(field.verified for field in fields) > 9800
+    for index, seconds in unplugs.items():
+        near = [b.arrived_s - a.arrived_s for a, b in pairwise(fields[index - 1 : index + 7])]
+        assert seconds <= max(near) < seconds + 8
+        assert pytest.approx(max(near)) in [gap.seconds for gap in rig.gaps]
+    # Every frame that reached the computer is a field, or is counted as not being one.
+    assert run.fetched == len(fields) + counted(rig) - rig.losses.lost
+    assert rig.losses.lost > 20
+    assert camera.plugged_in
+
+
+@pytest.mark.parametrize(("sync", "kind", "keys"), LONG_RUNS)
+def test_the_count_of_lost_frames_is_exact(bench, sync, kind, keys):
+    """Frames are dropped one at a time, away from restarts, so that each can be known."""
+    faults = CameraFaults()
+    run = bench(sync, kind, faults, **keys)
+    fields = run.take(10)
+    for _ in range(25):
+        faults.drop, number = 1, run.camera.number
+        pulse = run.optics.pulse
+
+        def drop_only_one(at_s, pulse=pulse, number=number):
+            faults.drop = run.camera.number == number
+            pulse(at_s)
+
+        run.optics.pulse = drop_only_one
+        fields += run.take(10)
+        run.optics.pulse = pulse
+    assert run.rig.losses.lost == 25
+    assert not wrongly_coloured(fields)
+
+
+@pytest.mark.parametrize("sync", ["software", "free-running", "hardware"])
+@pytest.mark.parametrize("stamps", [True, False])
+def test_a_sound_rig_gives_every_colour_in_turn_after_settling(bench, sync, stamps):
+    """mmCoreAndDevices#826, harvesters#399"""
+    run, starts = bench(sync, stamps=stamps), []
+    fields = run.take(1)
+    run.camera.start = lambda: starts.append(1)
+    fields += run.take(59)
+    assert [(f.counter, f.colour, f.epoch) for f in fields] == [(n, n % 3, 0) for n in range(60)]
+    assert not wrongly_coloured(fields)
+    assert not starts
+    assert (run.rig.losses.lost, run.rig.losses.stale, run.rig.gap_count) == (0, 0, 0)
+    for field in fields:
+        assert field.time_ns / 1e9 == pytest.approx(field.pixels[0, 3], abs=0.003)
+
+
+def test_free_running_without_timestamps_survives_frames_that_are_held_up(bench):
+    faults = CameraFaults(drop=0.02, late=0.02, late_s=0.2, seed=5)
+    assert not wrongly_coloured(bench("free-running", faults=faults, stamps=False).take(1500))
+
+
+@pytest.mark.parametrize("sync", ["software", "free-running", "hardware"])
+def test_a_stalled_reader_gets_no_old_frame_under_a_new_colour(bench, sync, clock):
+    """harvesters#383"""
+    run, fields = bench(sync), []
+    for stall_s in (0.01, 0.08, 0.16, 0.3, 5):
+        fields += run.take(7)
+        clock.pause(stall_s)
+    assert not wrongly_coloured(fields + run.take(7))
+
+
+@pytest.mark.parametrize("sync", ["software", "free-running", "hardware"])
+def test_settings_change_live_and_come_back_after_a_power_cut(bench, sync):
+    """aravis#762: the frame numbers jump when the gain changes."""
+    run = bench(sync, gain=2)
+    fields = run.take(4)
+    run.rig.request(exposure_s=0.004, gain=99)
+    fields += run.take(8)
+    run.unplug("camera", 3)
+    fields += run.take(8)
+    assert not wrongly_coloured(fields)
+    assert run.rig.losses.lost == 0
+    assert (fields[-1].exposure_s, fields[-1].gain) == (0.004, 24)
+    for field in fields:
+        assert (field.exposure_s, field.gain) == tuple(field.pixels[0, 4:])
+    assert all(a.gain == b.gain or a.epoch != b.epoch for a, b in pairwise(fields))
+
+
+@pytest.mark.parametrize("sync", ["software", "free-running"])
+def test_each_colour_may_have_its_own_exposure(bench, sync):
+    run = bench(sync, exposure_ms=[5, 10, 30])
+    fields = run.take(6)
+    run.rig.request(exposure_s=0.002)
+    fields += run.take(9)
+    assert not wrongly_coloured(fields)
+    for field in fields:
+        green_s = 0.002 if field.epoch else 0.01
+        assert field.relative_exposure == (0.5, 1, 3)[field.colour]
+        assert field.pixels[0, 4] == pytest.approx(green_s * field.relative_exposure)
+
+
+def test_only_a_global_shutter_is_tuned_during_readout(bench):
+    run = bench("software", shutter="global")
+    first, second = run.take(5)[-2:]
+    assert second.arrived_s - first.arrived_s < 0.026 + SETTLE_S + EXPOSURE_S + READOUT_S / 2
+
+
+def test_hardware_sync_refuses_a_rate_that_leaves_no_time_to_settle(bench):
+    with pytest.raises(RigError, match=r"frame_rate_hz below 14\.3"):
+        bench("hardware", period_s=0.06).take(1)
+
+
+def test_hardware_sync_keeps_a_live_exposure_inside_the_period(bench):
+    run = bench("hardware")
+    run.take(3)
+    run.rig.request(exposure_s=0.4)
+    fields = run.take(20)
+    assert fields[-1].exposure_s == pytest.approx(0.013, abs=1e-3)
+    assert not wrongly_coloured(fields)
+
+
+def test_a_missing_sync_cable_is_named(bench):
+    run = bench("hardware")
+    run.optics.pulse = lambda _: None
+    with pytest.raises(RigError, match="sync cable"):
+        run.take(1)
+
+
+def test_a_camera_that_ignores_its_trigger_mode_is_refused(bench):
+    with pytest.raises(RigError, match="nobody triggered"):
+        bench("software", period_s=0.01).take(1)
+
+
+@pytest.mark.parametrize("sync", PERIODS_S)
+def test_a_camera_that_sends_nothing_is_named_in_good_time(bench, sync, clock):
+    """harvesters#348, harvesters#418"""
+    with pytest.raises(RigError, match=r"camera .* sends no whole frames"):
+        bench(sync, faults=CameraFaults(drop=1)).take(1)
+    assert clock.now() < 5
+
+
+def test_stop_ends_a_reconnection(bench, clock):
+    run = bench("software")
+    run.take(3)
+    run.unplug("camera", 1e9)
+    clock.alarms.append((clock.now() + 30, clock.stop.set))
+    assert not run.take(1)
+    assert "camera is lost" in run.rig.fault
+
+
+def test_a_self_stepping_filter_is_unverified_until_checked_and_after_any_doubt(bench):
+    faults = CameraFaults()
+    run = bench("self-stepping", faults=faults)
+    (first,) = run.take(1)
+    assert not first.verified
+    assert run.rig.rotate_phase(first.colour - int(first.pixels[0, :3].argmax()), first.epoch)
+    checked = run.take(5)
+    assert all(field.verified for field in checked)
+    assert not wrongly_coloured(checked)
+
+    run.rig.rotate_phase(1)
+    (rotated,) = run.take(1)
+    assert not rotated.verified
+    assert rotated.colour == checked[-1].colour
+    assert not run.rig.rotate_phase(0, first.epoch)  # a check from before is void
+    assert run.rig.rotate_phase(2, rotated.epoch)
+    faults.drop = 0.5
+    assert not run.take(20)[-1].verified
