@@ -36,7 +36,7 @@ def run_bench(denoiser: Denoiser, size: tuple[int, int], frames: int) -> list[Ti
         fields = []
         for colour, counter in zip(Colour, counters, strict=False):
             pixels = tube.expose(scene.plane(colour, counter / SENSOR_FIELDS_PER_S), LUX)
-            fields.append(Field(pixels, colour, counter, LEVELS, time.monotonic()))
+            fields.append(Field(pixels, colour, counter, LEVELS, time.perf_counter()))
         return fields
 
     stored = [field for _ in range(STORED_CYCLES) for field in simulate()]

@@ -7,11 +7,11 @@ from typing import Annotated
 
 import typer
 
-from icmos_app.cli import files, live, model
+from icmos_app.cli import bench, doctor, files, model, view
 from icmos_app.errors import USER_ERRORS, explain
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (live.view, files.denoise, files.metrics, live.bench):
+for command in (view.view, files.denoise, files.metrics, doctor.doctor, bench.bench):
     app.command()(command)
 app.add_typer(model.app, name="model")
 
@@ -26,7 +26,7 @@ def start(
         print(version("icmos"))
         raise typer.Exit
     if context.invoked_subcommand is None:
-        live.view()
+        view.view()
 
 
 def main() -> None:

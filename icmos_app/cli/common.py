@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -18,6 +19,7 @@ Black = Annotated[float | None, typer.Option(help="Counts for no light. Estimate
 White = Annotated[
     float | None, typer.Option(help="Counts for full scale. From the bit depth if not given.")
 ]
+RigFile = Annotated[Path | None, typer.Option(metavar="FILE", help="A rig file.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace an existing file.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 

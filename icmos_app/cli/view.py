@@ -1,10 +1,9 @@
-"""Commands that run the live pipeline."""
+"""The command that opens the window."""
 
-import json
-from contextlib import ExitStack
-from dataclasses import asdict
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,20 +11,27 @@ from icmos_app.cli.common import (
     DEFAULT_MODEL,
     Black,
     Force,
-    Json,
     Model,
+    RigFile,
     White,
+    messages,
     ready_denoiser,
     tell,
 )
 from icmos_app.errors import InputError
 from icmos_app.files.output import check_output, new_file
+from icmos_app.preferences import last_rig
+from icmos_drivers.errors import RigError
+
+if TYPE_CHECKING:
+    from icmos_app.sources import Source
 
 LONGEST_RUN_S = 2_000_000  # Qt's timers count milliseconds in 32 bits
 
 
 def view(
     source: Annotated[Path | None, typer.Argument(help="A TIFF stack of fields to play.")] = None,
+    rig: RigFile = None,
     simulate: Annotated[bool, typer.Option("--simulate", help="Use the simulated rig.")] = False,
     seconds: Annotated[
         float | None, typer.Option(help="Close this long after the first picture.")
@@ -38,13 +44,13 @@ def view(
     model: Model = DEFAULT_MODEL,
     force: Force = False,
 ) -> None:
-    """Open the window, on a file or on the simulated rig."""
+    """Open the window on a file, a rig, the last rig used, or failing those the simulated rig."""
     from icmos_app.files.fields import check_fields, choose_levels
     from icmos_app.files.tiff_stack import TiffStack
     from icmos_app.sources import playback_source, simulated_source
 
-    if source and simulate:
-        raise InputError("Give a file or --simulate, not both.")
+    if sum(map(bool, (source, rig, simulate))) > 1:
+        raise InputError("Give only one of a file, --rig and --simulate.")
     if not source and (black, white) != (None, None):
         raise InputError("--black and --white are for a file; a rig knows its own levels.")
     if seconds is not None and not 0 <= seconds <= LONGEST_RUN_S:
@@ -65,6 +71,8 @@ def view(
             file = stack.enter_context(TiffStack(source))
             check_fields(file, tell)
             video = playback_source(file, choose_levels(file, black, white, tell))
+        elif rig_file := rig or (None if simulate else last_rig()):
+            video = stack.enter_context(_connected(rig_file, remembered=rig is None))
         else:
             video = simulated_source()
         window = watch(video, ready_denoiser(model), seconds, screenshot)
@@ -72,23 +80,21 @@ def view(
         tell(f"{video.name}: {' '.join(window.rate.text().split())}")
 
 
-def bench(
-    size: Annotated[tuple[int, int], typer.Option(metavar="W H", min=32, max=6000)] = (1280, 1024),
-    frames: Annotated[int, typer.Option(min=1, help="Colour frames to time.")] = 40,
-    model: Model = DEFAULT_MODEL,
-    as_json: Json = False,
-) -> None:
-    """Time each stage, and the whole pipeline fed from memory."""
-    from icmos_app.bench import run_bench
+@contextmanager
+def _connected(path: Path, remembered: bool) -> Iterator["Source"]:
+    """Open the devices before the window, so that a fault at the start is one line of error."""
+    from icmos_app.sources import rig_source
 
-    denoiser = ready_denoiser(model)
-    timings = run_bench(denoiser, size, frames)
-    if as_json:
-        print(json.dumps({"device": denoiser.device, "timings": [asdict(t) for t in timings]}))
-        return
-    print(f"{size[0]}x{size[1]}, {model} on {denoiser.device}")
-    print(f"{'':18}{'ms/frame':>10}{'frames/s':>10}{'x denoise':>11}")
-    for t in timings:
-        print(
-            f"{t.name:18}{t.milliseconds:10.1f}{1e3 / t.milliseconds:10.1f}{t.times_denoiser:11.2f}"
-        )
+    try:
+        source = rig_source(path)
+        assert source.rig
+        with messages.status("Connecting to the rig"):
+            source.rig.connect()
+    except RigError as error:
+        if not remembered:
+            raise
+        raise RigError(
+            f"{error} This is the last rig used; `icmos view --simulate` needs none."
+        ) from error
+    with closing(source.rig):
+        yield source

@@ -26,16 +26,22 @@ class Region(NamedTuple):
             raise InputError(f"A region is four whole numbers, X,Y,W,H, not '{text}'.") from None
         return cls(x, y, width, height)
 
+    @classmethod
+    def middle(cls, width: int, height: int) -> "Region":
+        side = max(1, min(height, width) // 8)
+        return cls((width - side) // 2, (height - side) // 2, side, side)
+
     def __str__(self) -> str:
         return ",".join(map(str, self))
+
+    def fits(self, width: int, height: int) -> bool:
+        right, bottom = self.x + self.width, self.y + self.height
+        return 0 <= self.x < right <= width and 0 <= self.y < bottom <= height
 
     def cut(self, planes: NDArray[np.number]) -> NDArray[np.number]:
         """This region of a (channels, height, width) picture."""
         _, height, width = planes.shape
-        if not (
-            0 <= self.x < self.x + self.width <= width
-            and 0 <= self.y < self.y + self.height <= height
-        ):
+        if not self.fits(width, height):
             raise InputError(
                 f"The region {self} is empty, or not inside the {width}x{height} picture."
             )

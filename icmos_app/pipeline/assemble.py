@@ -39,15 +39,15 @@ class Assembler:
 
 
 def _follows(earlier: Field, later: Field) -> bool:
-    # Joining fields across a gap, or a change of light, would show as a false colour.
+    # Joining fields across a gap, or a change of light or settings, would show as a false colour.
     return (
         later.counter == earlier.counter + 1
         and later.colour == earlier.colour + 1
-        and later.lux == earlier.lux
+        and later.epoch == earlier.epoch
         and later.pixels.shape == earlier.pixels.shape
     )
 
 
 def _to_linear(field: Field, out: Plane) -> None:
     np.subtract(field.pixels, np.float32(field.levels.black), out=out, dtype=np.float32)
-    out *= np.float32(1 / (field.levels.white - field.levels.black))
+    out *= np.float32(1 / ((field.levels.white - field.levels.black) * field.relative_exposure))

@@ -20,7 +20,7 @@ LONGEST_BRIDGED_GAP = 8  # cycles; after a longer one the last frame is of no us
 class Frame:
     raw: Cycle
     denoised: Plane  # (3, height, width), linear
-    fresh: bool  # the denoiser had no memory: this is the start, or the light has changed
+    fresh: bool  # the denoiser had no memory: this is the start, or follows a break
 
 
 class _GapCounter:
@@ -37,7 +37,7 @@ class _GapCounter:
 
 
 class _Follower:
-    """Tells the denoiser of skipped cycles and of changes of light."""
+    """Tells the denoiser of skipped cycles and of breaks such as a change of light."""
 
     def __init__(self, denoiser: Denoiser) -> None:
         self._denoiser = denoiser
@@ -46,7 +46,7 @@ class _Follower:
     def denoise(self, cycle: Cycle) -> Frame:
         last, self._last = self._last, cycle.last
         elapsed = 0
-        if last is not None and last.lux == cycle.last.lux:
+        if last is not None and last.epoch == cycle.last.epoch:
             elapsed = round((cycle.last.counter - last.counter) / 3)
         fresh = not 1 <= elapsed <= LONGEST_BRIDGED_GAP
         if fresh:

@@ -10,6 +10,7 @@ from icmos_app.lab.metrics import Metrics, Region, measure
 from icmos_app.pipeline.denoise import Frame
 from icmos_app.pipeline.pixels import to_screen
 from icmos_app.pipeline.runner import Stage
+from icmos_drivers.field import Field
 
 HIGHLIGHT_PERCENTILE, HIGHLIGHT_TARGET = 99.5, 0.9
 MAX_BRIGHTENING = 256.0
@@ -37,6 +38,10 @@ class Picture:
     gain: float
     measured: Measured
 
+    @property
+    def last_field(self) -> Field:
+        return self.measured.frame.raw.last
+
 
 class Display:
     """Its public attributes may be set from any thread, and hold from the next frame."""
@@ -53,8 +58,9 @@ class Display:
     def measure(self, frame: Frame) -> Measured:
         """Brightness is applied later, so that it never moves a figure."""
         _, height, width = frame.denoised.shape
-        side = max(1, min(height, width) // 8)
-        region = self.region or Region((width - side) // 2, (height - side) // 2, side, side)
+        region = self.region
+        if region is None or not region.fits(width, height):  # a camera may come back another size
+            region = Region.middle(width, height)
         raw, denoised = (measure(region.cut(x)) for x in (frame.raw.fields, frame.denoised))
         return Measured(frame, region, raw, denoised)
 

@@ -12,15 +12,15 @@ from PySide6.QtGui import QColor, QPalette
 from PySide6.QtWidgets import QApplication
 
 from icmos_app.errors import InputError
-from icmos_app.pipeline.denoise import denoising_pipeline
-from icmos_app.pipeline.display import Display
 from icmos_app.sources import Source
 from icmos_app.window.main import LiveWindow
 from icmos_models.denoiser import Denoiser
 
 STYLE = """
 QPushButton:checked { background: #2f6f9f; }
-#notice { background: #8c2f26; color: white; padding: 8px; }
+NoticeBar QLabel { color: white; padding: 6px; }
+NoticeBar #fault { background: #8c2f26; }
+NoticeBar #advice { background: #5e4c17; }
 """
 
 
@@ -55,28 +55,27 @@ def watch(
 ) -> LiveWindow:
     """Show `source` until the window closes, or for `seconds` from its first picture."""
     application = start_qt()
-    display = Display(source.flat_region)
-    pipeline = denoising_pipeline(source.fields, denoiser, display.stages(), live=True)
-    window = LiveWindow(source, pipeline, display, denoiser.device)
+    window = LiveWindow(denoiser)
     window.resize(window.sizeHint().boundedTo(window.screen().availableSize() * 0.92))
 
     if seconds is not None:
         deadline = QTimer(window, singleShot=True, interval=round(1e3 * seconds))
         deadline.timeout.connect(window.close)
         window.video.painted.connect(lambda: None if deadline.isActive() else deadline.start())
-        # Nobody may be watching a timed run, so a failure ends it.
+        # Nobody may be watching a timed run, so it also ends if no picture can come.
         watchdog = QTimer(window, interval=100)
-        watchdog.timeout.connect(lambda: pipeline.failure and window.close())
+        watchdog.timeout.connect(lambda: window.failure and window.close())
         watchdog.start()
 
-    with _closing_on_signals(window), pipeline:
+    with _closing_on_signals(window), window.playing:
+        window.play(source)
         window.show()
         application.exec()
         window.refresh_figures()
         if screenshot and not window.grab().save(str(screenshot), "PNG"):
             raise InputError("Cannot write the screenshot; the disk may be full.")
-    if pipeline.failure:
-        raise pipeline.failure.error
+    if window.failure:
+        raise window.failure.error
     return window
 
 

@@ -16,7 +16,7 @@ class Pace:
 
     def note(self, arrived_s: float) -> None:
         """A picture whose last field arrived at that time has just been painted."""
-        self._shown_s.append(time.monotonic())
+        self._shown_s.append(time.perf_counter())
         self._delays_s.append(self._shown_s[-1] - arrived_s)
 
     @property

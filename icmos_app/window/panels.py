@@ -9,6 +9,7 @@ from icmos_app.pipeline.display import Display, Measured, View
 from icmos_app.pipeline.runner import StageReport
 from icmos_app.window.labels import NO_VALUE, lux_text, plain_label
 from icmos_drivers.devices import Lamp
+from icmos_drivers.rig import Rig
 
 
 class _Choices(QGroupBox):
@@ -51,14 +52,11 @@ def view_panel(display: Display) -> QGroupBox:
     return panel
 
 
-def light_panel(lamp: Lamp) -> QGroupBox:
-    keys = {lux_text(lux): str(key) for key, lux in enumerate(lamp.lux_levels, start=1)}
+def light_panel(rig: Rig, lamp: Lamp) -> QGroupBox:
+    levels = lamp.lux_levels
+    keys = {lux_text(lux): str(key) for key, lux in enumerate(levels, start=1)}
     return _Choices(
-        "Light level",
-        keys,
-        lux_text(lamp.lux),
-        2,
-        lambda i: setattr(lamp, "lux", lamp.lux_levels[i]),
+        "Light level", keys, lux_text(lamp.lux), 2, lambda i: rig.request(lux=levels[i])
     )
 
 

@@ -17,12 +17,12 @@ class VideoView(QWidget):
     region_changed = Signal(object)
     painted = Signal(object)  # each picture, when it first reaches the screen
 
-    def __init__(self, caution: str) -> None:
+    def __init__(self) -> None:
         super().__init__()
         self.picture: Picture | None = None
         self.region: Region | None = None
         self.alarm = ""  # why the picture is not current
-        self._caution = caution
+        self.caution = ""  # what a viewer must know of the picture
         self._unpainted = False
         self._drag: tuple[QPointF, Region | None] | None = None
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
@@ -35,12 +35,18 @@ class VideoView(QWidget):
 
     def show_picture(self, picture: Picture) -> None:
         self.picture, self._unpainted = picture, True
-        self.region = self.region or picture.measured.region
+        if not self._drag:
+            self.region = picture.measured.region
         self.update()
 
-    def set_alarm(self, alarm: str) -> None:
-        if alarm != self.alarm:
-            self.alarm = alarm
+    def clear(self) -> None:
+        self.picture = self.region = self._drag = None
+        self._unpainted = False
+        self.update()
+
+    def set_warnings(self, alarm: str, caution: str) -> None:
+        if (alarm, caution) != (self.alarm, self.caution):
+            self.alarm, self.caution = alarm, caution
             self.update()
 
     def to_widget(self) -> QTransform:
@@ -60,8 +66,8 @@ class VideoView(QWidget):
             if self.alarm:
                 painter.fillRect(area, QColor(0, 0, 0, 150))
                 _tag(painter, area, self.alarm, Align.AlignCenter, ALARM_COLOUR)
-            if self._caution:
-                _tag(painter, area, self._caution, Align.AlignTop | Align.AlignLeft, CAUTION_COLOUR)
+            if self.caution:
+                _tag(painter, area, self.caution, Align.AlignTop | Align.AlignLeft, CAUTION_COLOUR)
         if self._unpainted:
             self._unpainted = False
             self.painted.emit(self.picture)

@@ -37,7 +37,7 @@ class Denoiser:
     def open(cls, path: Path) -> "Denoiser":
         """Use CUDA if a trial frame really runs on it, and the CPU otherwise."""
         model = ModelFile(path)
-        trouble = ""
+        trouble = " (no CUDA GPU)"
         # ONNX Runtime's errors share no base class but Exception.
         if has_cuda_driver():
             try:

@@ -6,7 +6,7 @@ from icmos_app.pipeline.assemble import Assembler
 from icmos_drivers.field import Colour, Field, Levels
 
 
-def field(counter, colour, lux=None):
+def field(counter, colour, epoch=0):
     """Its pixels tell its counter, once the levels are applied."""
     return Field(
         np.full((2, 2), 100 + 2 * counter, np.uint16),
@@ -14,7 +14,7 @@ def field(counter, colour, lux=None):
         counter,
         Levels(100, 102),
         0.0,
-        lux,
+        epoch,
     )
 
 
@@ -28,12 +28,12 @@ def test_any_losses_leave_exactly_the_whole_cycles(arriving, phase):
     assert 0 <= len(arriving) - 3 * len(cycles) - assembler.discarded <= 2
 
 
-@given(st.lists(st.tuples(st.integers(0, 2), st.sampled_from([1.0, 1.0, 1.0, 2.0])), max_size=60))
-def test_a_cycle_is_red_green_blue_under_one_light(steps):
+@given(st.lists(st.tuples(st.integers(0, 2), st.sampled_from([1, 1, 1, 2])), max_size=60))
+def test_a_cycle_is_red_green_blue_within_one_epoch(steps):
     assembler = Assembler()
-    for n, (colour, lux) in enumerate(steps):
-        whole = n >= 2 and steps[n - 2 : n + 1] == [(0, lux), (1, lux), (2, lux)]
-        assert (assembler.add(field(n, colour, lux)) is not None) == whole
+    for n, (colour, epoch) in enumerate(steps):
+        whole = n >= 2 and steps[n - 2 : n + 1] == [(0, epoch), (1, epoch), (2, epoch)]
+        assert (assembler.add(field(n, colour, epoch)) is not None) == whole
 
 
 def test_noise_below_black_is_kept():

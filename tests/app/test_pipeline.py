@@ -88,7 +88,7 @@ def test_lost_fields_are_counted_and_never_swap_colours(denoiser):
     pipeline.run()
     assert [report.dropped for report in pipeline.report()] == [3, 3, 0, 0]
     assert len(frames) == 8
-    assert [f.raw.last.counter for f in frames if f.fresh] == [2, 23]  # the light changes at 21
+    assert [f.raw.last.counter for f in frames if f.fresh] == [2, 23]  # a new epoch starts at 21
     for frame in frames:
         np.testing.assert_allclose(frame.denoised.mean(axis=(1, 2)), (0.8, 0.4, 0.1), atol=0.03)
 

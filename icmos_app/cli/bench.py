@@ -1,0 +1,52 @@
+"""The command that measures speed."""
+
+import json
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from icmos_app.cli.common import DEFAULT_MODEL, Json, Model, ready_denoiser
+
+
+def bench(
+    size: Annotated[tuple[int, int], typer.Option(metavar="W H", min=32, max=6000)] = (1280, 1024),
+    frames: Annotated[int, typer.Option(min=1, help="Colour frames to time.")] = 40,
+    model: Model = DEFAULT_MODEL,
+    sequencing: Annotated[
+        bool,
+        typer.Option(
+            "--sequencing", help="Time software triggering through the filter drivers instead."
+        ),
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Time each stage, and the whole pipeline fed from memory."""
+    from icmos_app.bench.pipeline import run_bench
+
+    if sequencing:
+        _bench_sequencing(3 * frames, as_json)
+        return
+    denoiser = ready_denoiser(model)
+    timings = run_bench(denoiser, size, frames)
+    if as_json:
+        print(json.dumps({"device": denoiser.device, "timings": [asdict(t) for t in timings]}))
+        return
+    print(f"{size[0]}x{size[1]}, {model} on {denoiser.device}")
+    print(f"{'':18}{'ms/frame':>10}{'frames/s':>10}{'x denoise':>11}")
+    for t in timings:
+        print(
+            f"{t.name:18}{t.milliseconds:10.1f}{1e3 / t.milliseconds:10.1f}{t.times_denoiser:11.2f}"
+        )
+
+
+def _bench_sequencing(fields: int, as_json: bool) -> None:
+    from icmos_app.bench.sequencing import run_sequencing_bench
+
+    rates = run_sequencing_bench(fields)
+    if as_json:
+        print(json.dumps([asdict(rate) for rate in rates]))
+        return
+    print(f"{'filter':12}{'shutter':9}{'fields/s':>10}{'limit':>8}{'share':>8}")
+    for r in rates:
+        print(f"{r.filter:12}{r.shutter:9}{r.fields_per_s:10.2f}{r.limit_per_s:8.2f}{r.share:8.0%}")
