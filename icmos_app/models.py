@@ -7,11 +7,15 @@ from icmos_models.denoiser import Denoiser
 from icmos_resources import WEIGHTS
 
 
+def shipped_models() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(WEIGHTS.glob("*.onnx"))}
+
+
 def open_denoiser(model: str) -> Denoiser:
     """`model` is the name of a shipped model, or the path of a model file."""
-    shipped = {path.stem: path for path in WEIGHTS.glob("*.onnx")}
+    shipped = shipped_models()
     path = shipped.get(model.lower(), Path(model))
     if not path.exists():
-        names = ", ".join(sorted(shipped))
+        names = ", ".join(shipped)
         raise InputError(f"There is no model '{model}'. Give a model file, or one of: {names}.")
     return Denoiser.open(path)

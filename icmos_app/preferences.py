@@ -1,26 +1,57 @@
 """What icmos remembers between runs."""
 
-import os
+import json
 from contextlib import suppress
 from pathlib import Path
 
-from platformdirs import user_state_path
+from platformdirs import user_documents_path, user_state_path
+
+from icmos_app.errors import InputError
+from icmos_app.files.output import new_file
+
+REMEMBERED_RECORDINGS = 10
 
 
-def _last_rig_note() -> Path:
-    return user_state_path("icmos", appauthor=False) / "last-rig"
+def _paths(name: str) -> list[Path]:
+    try:
+        return [Path(text) for text in json.loads(_note(name).read_bytes())]
+    except (OSError, ValueError, TypeError):
+        return []
+
+
+def _keep(name: str, paths: list[Path]) -> None:
+    with suppress(OSError, InputError):  # a read-only home folder is no reason to stop the video
+        _note(name).parent.mkdir(parents=True, exist_ok=True)
+        with new_file(_note(name), force=True) as scratch:
+            scratch.write_text(json.dumps([str(path.absolute()) for path in paths]))
+
+
+def _note(name: str) -> Path:
+    return user_state_path("icmos", appauthor=False) / f"{name}.json"
 
 
 def last_rig() -> Path | None:
     """The rig file that last gave a picture."""
-    try:
-        stored = _last_rig_note().read_bytes()
-    except FileNotFoundError:
-        return None
-    return Path(os.fsdecode(stored)) if stored else None
+    return next(iter(_paths("rig")), None)
 
 
 def remember_rig(path: Path) -> None:
-    with suppress(OSError):  # a read-only home folder is no reason to stop the video
-        _last_rig_note().parent.mkdir(parents=True, exist_ok=True)
-        _last_rig_note().write_bytes(os.fsencode(path.absolute()))
+    _keep("rig", [path])
+
+
+def recent_recordings() -> list[Path]:
+    return _paths("recent")
+
+
+def remember_recording(path: Path) -> None:
+    others = [other for other in recent_recordings() if other != path.absolute()]
+    _keep("recent", [path, *others][:REMEMBERED_RECORDINGS])
+
+
+def output_folder() -> Path:
+    """Where the window puts recordings and snapshots."""
+    return next(iter(_paths("folder")), user_documents_path() / "icmos")
+
+
+def remember_output_folder(path: Path) -> None:
+    _keep("folder", [path])

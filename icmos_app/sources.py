@@ -1,21 +1,21 @@
-"""Where live video comes from."""
+"""Where video comes from: a rig, the simulated rig, or a recording."""
 
-import time
-from collections.abc import Generator
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from threading import Event
 
-from icmos_app.files.tiff_stack import TiffStack
+from icmos_app.files.foreign import Reading
+from icmos_app.files.opening import open_reel
+from icmos_app.files.reel import SIMULATED
 from icmos_app.lab.metrics import Region
 from icmos_app.pipeline.denoise import FieldStream
-from icmos_drivers.field import Colour, Field, Levels
+from icmos_app.replay import Player
+from icmos_drivers.config import RigConfig
 from icmos_drivers.rig import Parts, Rig
 from icmos_drivers.rig_file import read_rig_file
 from icmos_drivers.simulated import scene
 from icmos_drivers.simulated.rig import simulated_rig
 
-PLAYBACK_FIELDS_PER_S = 30  # a plain stack holds no times
 GREY_PATCH = 19
 
 
@@ -26,13 +26,22 @@ class Source:
     caution: str = ""  # written on the picture, for anything that is not a live camera
     rig: Rig | None = None
     rig_file: Path | None = None
+    rig_config: RigConfig | None = None
     flat_region: Region | None = None
+    player: Player | None = None
+    reading: Reading | None = None
+    notes: Sequence[str] = ()  # on what had to be estimated
+
+    @property
+    def simulated(self) -> bool:
+        return SIMULATED in self.caution
 
 
 def rig_source(path: Path) -> Source:
     """The devices are opened when the fields are first asked for, or by `rig.connect`."""
-    rig = Rig(Parts.of(read_rig_file(path)))
-    return Source(path.name, rig.fields, rig=rig, rig_file=path)
+    config = read_rig_file(path)
+    rig = Rig(Parts.of(config))
+    return Source(path.name, rig.fields, rig=rig, rig_file=path, rig_config=config)
 
 
 def simulated_source(size: tuple[int, int] = (1280, 1024)) -> Source:
@@ -42,25 +51,14 @@ def simulated_source(size: tuple[int, int] = (1280, 1024)) -> Source:
     inside = (x + margin, y + margin, side - 2 * margin, side - 2 * margin)
     scales = (size[0] / scene.DRAWN_WIDTH, size[1] / scene.DRAWN_HEIGHT) * 2
     region = Region(*(max(1, round(v * scale)) for v, scale in zip(inside, scales, strict=True)))
-    return Source("Simulated rig", rig.fields, "SIMULATED", rig, flat_region=region)
+    return Source("Simulated rig", rig.fields, SIMULATED, rig, flat_region=region)
 
 
-def stack_fields(stack: TiffStack, levels: Levels) -> Generator[Field, None, None]:
-    """The whole cycles of a file, as fast as they can be read."""
-    for index in range(stack.count - stack.count % 3):
-        yield Field(stack.read(index), Colour(index % 3), index, levels, time.perf_counter())
-
-
-def playback_source(stack: TiffStack, levels: Levels) -> Source:
-    """A file, played in a loop."""
-
-    def fields(stop: Event) -> Generator[Field, None, None]:
-        due_s = time.perf_counter()
-        while True:
-            for field in stack_fields(stack, levels):
-                due_s = max(due_s + 1 / PLAYBACK_FIELDS_PER_S, time.perf_counter())
-                if stop.wait(due_s - time.perf_counter()):
-                    return
-                yield replace(field, arrived_s=due_s)
-
-    return Source(stack.path.name, fields, "FILE, NOT LIVE")
+def replay_source(path: Path, reading: Reading | None = None) -> Source:
+    notes: list[str] = []
+    player = Player(open_reel(path, reading or Reading(), notes.append))
+    caution = f"REPLAY, {SIMULATED}" if player.reel.simulated else "REPLAY"
+    name = player.reel.path.absolute().name
+    return Source(
+        name, player.fields, caution, player=player, reading=reading or Reading(), notes=notes
+    )

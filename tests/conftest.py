@@ -10,13 +10,15 @@ import tifffile
 from hypothesis import settings
 
 from icmos_app.models import open_denoiser
+from icmos_app.session.format import Happening, Manifest
+from icmos_app.session.writer import SessionWriter
 from icmos_drivers.clock import Clock
-from icmos_drivers.field import Colour
+from icmos_drivers.field import Colour, Field
 from icmos_drivers.simulated.controllers import VarispecController
 from icmos_drivers.simulated.optics import Optics
 from icmos_drivers.simulated.scene import Scene
 from icmos_drivers.simulated.serial_port import SimulatedPort
-from icmos_drivers.simulated.tube import Tube
+from icmos_drivers.simulated.tube import LEVELS, Tube
 from icmos_resources import RIGS
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
@@ -35,6 +37,7 @@ def shipped():
 def own_home(tmp_path_factory, monkeypatch):
     """No test sees the user's last rig, or loads a producer that would search the network."""
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+    monkeypatch.setenv("XDG_DOCUMENTS_DIR", str(tmp_path_factory.mktemp("documents")))
     monkeypatch.delenv("GENICAM_GENTL64_PATH", raising=False)
 
 
@@ -104,6 +107,26 @@ def icmos(tmp_path):
 
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def write_session(tmp_path):
+    """Records the simulated scene at 30 fields/s, leaving out the counters in `lost`."""
+
+    def write(fields=30, size=(161, 129), lost=(), markers=(), name="night"):
+        scene, tube = Scene(*size), Tube(seed=1)
+        manifest = Manifest(software="test", started_ns=0, simulated=True, source="test")
+        writer = SessionWriter(tmp_path / name, manifest)
+        for n in (n for n in range(fields) if n not in lost):
+            time_ns = 1_800_000_000 * 10**9 + n * 10**9 // 30
+            if n in markers:
+                writer.note(Happening(event="marker", time_ns=time_ns, text=f"<b>at {n}</b>"))
+            pixels = tube.expose(scene.plane(Colour(n % 3), n / 30), 1e-2)
+            writer.write(Field(pixels, Colour(n % 3), n, LEVELS, 0, time_ns=time_ns, lux=1e-2))
+        writer.close()
+        return writer.folder
+
+    return write
 
 
 @pytest.fixture

@@ -15,6 +15,9 @@ class Colour(IntEnum):
     BLUE = 2
 
 
+RGB = tuple(Colour)
+
+
 @dataclass(frozen=True, slots=True)
 class Levels:
     """Sensor counts for no light and for full scale."""
@@ -36,7 +39,10 @@ class Field:
     epoch: int = 0
     verified: bool = True  # false if nothing has confirmed `colour`
     time_ns: int | None = None  # Unix time at the start of the exposure
+    camera_s: float | None = None  # the camera's own time stamp
     exposure_s: float | None = None
     relative_exposure: float = 1.0  # to green's, where each colour has its own
     gain: float | None = None  # in the camera's own unit
     lux: float | None = None  # the lamp's setting, where there is a lamp
+    order: tuple[Colour, ...] = RGB  # of its cycle's colours in time
+    position: int | None = None  # in the recording that it was read from

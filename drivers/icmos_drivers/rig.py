@@ -247,6 +247,7 @@ class Rig:
                 self._epoch,
                 verified=connection.filter.confirms if connection.filter else self._phase_checked,
                 time_ns=self._clock.unix_ns(capture.started_s),
+                camera_s=frame.camera_s,
                 exposure_s=connection.stream.exposure_s,
                 relative_exposure=connection.ratios[capture.colour],
                 gain=self.gain.value if self.gain else None,

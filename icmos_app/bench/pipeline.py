@@ -42,7 +42,7 @@ def run_bench(denoiser: Denoiser, size: tuple[int, int], frames: int) -> list[Ti
     stored = [field for _ in range(STORED_CYCLES) for field in simulate()]
     assembler, display = Assembler(), Display()
     cycles = [joined for field in stored if (joined := assembler.add(field))]
-    frame = Frame(cycles[0], denoiser(cycles[0].fields), fresh=True)
+    frame = Frame(cycles[0], denoiser(cycles[0].fields), brightening=1)
     measured, looping = display.measure(frame), cycle(cycles)
 
     def from_memory(_stop: Event) -> Generator[Field, None, None]:

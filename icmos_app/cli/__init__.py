@@ -7,11 +7,20 @@ from typing import Annotated
 
 import typer
 
-from icmos_app.cli import bench, doctor, files, model, view
+from icmos_app.cli import bench, doctor, files, model, record, view
 from icmos_app.errors import USER_ERRORS, explain
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (view.view, files.denoise, files.metrics, doctor.doctor, bench.bench):
+for command in (
+    view.view,
+    record.record,
+    files.denoise,
+    files.export,
+    files.info,
+    files.metrics,
+    doctor.doctor,
+    bench.bench,
+):
     app.command()(command)
 app.add_typer(model.app, name="model")
 

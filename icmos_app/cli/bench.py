@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -19,11 +20,19 @@ def bench(
             "--sequencing", help="Time software triggering through the filter drivers instead."
         ),
     ] = False,
+    recording: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Test this disk with a full-rate recording instead."),
+    ] = None,
+    seconds: Annotated[int, typer.Option(min=1, help="The test recording's length.")] = 60,
     as_json: Json = False,
 ) -> None:
     """Time each stage, and the whole pipeline fed from memory."""
     from icmos_app.bench.pipeline import run_bench
 
+    if recording:
+        _bench_recording(recording, size, seconds, as_json)
+        return
     if sequencing:
         _bench_sequencing(3 * frames, as_json)
         return
@@ -50,3 +59,19 @@ def _bench_sequencing(fields: int, as_json: bool) -> None:
     print(f"{'filter':12}{'shutter':9}{'fields/s':>10}{'limit':>8}{'share':>8}")
     for r in rates:
         print(f"{r.filter:12}{r.shutter:9}{r.fields_per_s:10.2f}{r.limit_per_s:8.2f}{r.share:8.0%}")
+
+
+def _bench_recording(folder: Path, size: tuple[int, int], seconds: int, as_json: bool) -> None:
+    from icmos_app.bench.recording import run_recording_bench
+
+    folder.stat()
+    report = run_recording_bench(folder, size, seconds)
+    if as_json:
+        print(json.dumps(asdict(report)))
+        return
+    print(
+        f"{report.fields_read_back} of {report.fields_offered} fields were read back; "
+        f"the queue reached {report.fullest_queue:.0%}.\n"
+        f"Recording needs {report.needed_mb_per_s:.0f} MB/s, which is {report.share_of_disk:.0%} "
+        f"of the {report.disk_mb_per_s:.0f} MB/s that plain writes reach."
+    )

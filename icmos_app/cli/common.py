@@ -1,7 +1,7 @@
 """Options and console output that the commands share."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,16 +9,29 @@ import typer
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
+from icmos_app.errors import InputError
+
 if TYPE_CHECKING:
+    from icmos_app.sources import Source
     from icmos_models.denoiser import Denoiser
 
 DEFAULT_MODEL = "live"
+LONGEST_RUN_S = 2_000_000  # Qt's timers count milliseconds in 32 bits
 
 Model = Annotated[str, typer.Option(metavar="NAME|FILE", help="A shipped model, or a model file.")]
 Black = Annotated[float | None, typer.Option(help="Counts for no light. Estimated if not given.")]
 White = Annotated[
     float | None, typer.Option(help="Counts for full scale. From the bit depth if not given.")
 ]
+Order = Annotated[
+    str | None, typer.Option(metavar="RGB", help="The order in which the colours were taken.")
+]
+Offset = Annotated[int, typer.Option(help="Planes to skip before the first cycle.")]
+Gamma = Annotated[
+    float | None, typer.Option(help="The file's encoding: 2.2 for 8-bit colour, otherwise 1.")
+]
+Rate = Annotated[float | None, typer.Option(help="Fields a second, for a file with no times.")]
+Simulate = Annotated[bool, typer.Option("--simulate", help="Use the simulated rig.")]
 RigFile = Annotated[Path | None, typer.Option(metavar="FILE", help="A rig file.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace an existing file.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -31,14 +44,14 @@ def tell(text: str) -> None:
 
 
 @contextmanager
-def progress_bar(title: str, total: int) -> Iterator[Callable[[], None]]:
-    """Yield a function that counts one more. A failed run leaves no bar beside its error."""
+def progress_bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Yield a function that takes the count so far. A failed run leaves no bar beside its error."""
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     progress = Progress(*columns, console=Console(stderr=True), transient=True)
     task = progress.add_task(title, total=total)
     progress.start()
     try:
-        yield lambda: progress.advance(task)
+        yield lambda done: progress.update(task, completed=done)
     finally:
         progress.live.stop()
     progress.console.print(progress)
@@ -49,3 +62,23 @@ def ready_denoiser(model: str) -> "Denoiser":
         from icmos_app.models import open_denoiser
 
         return open_denoiser(model)
+
+
+def check_seconds(
+    seconds: float | None, option: str, lowest: float = 0, highest: float = LONGEST_RUN_S
+) -> None:
+    if seconds is not None and not lowest <= seconds <= highest:
+        raise InputError(f"{option} must be from {lowest} to {highest}.")
+
+
+@contextmanager
+def connected(rig_file: Path) -> Iterator["Source"]:
+    """Open the devices first, so that a fault at the start is one line of error."""
+    from icmos_app.sources import rig_source
+
+    source = rig_source(rig_file)
+    assert source.rig
+    with closing(source.rig):
+        with messages.status("Connecting to the rig"):
+            source.rig.connect()
+        yield source

@@ -1,55 +1,152 @@
-"""Commands that work on files."""
+"""Commands that read recordings and files."""
 
 import json
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from icmos_app.cli import common
 from icmos_app.cli.common import (
     DEFAULT_MODEL,
-    Black,
     Force,
     Json,
     Model,
-    White,
     progress_bar,
     ready_denoiser,
     tell,
 )
 from icmos_app.errors import InputError
-from icmos_app.files.output import check_output, new_file
+from icmos_app.files.output import check_output
+
+if TYPE_CHECKING:
+    from icmos_app.export.job import Order
+    from icmos_app.files.foreign import Reading
+
+Source = Annotated[
+    Path, typer.Argument(metavar="IN", help="A session, or a file or folder of fields.")
+]
+Output = Annotated[
+    Path,
+    typer.Argument(
+        metavar="OUT", help="A .tif, .ome.tif, .mp4 or .png, or a folder for PNG frames."
+    ),
+]
 
 
 def denoise(
-    source: Annotated[
-        Path, typer.Argument(metavar="IN", help="A TIFF stack of fields: R, G, B, R, ...")
-    ],
-    output: Annotated[Path, typer.Argument(metavar="OUT", help="A .tif for the colour frames.")],
-    black: Black = None,
-    white: White = None,
+    source: Source,
+    output: Output,
+    black: common.Black = None,
+    white: common.White = None,
+    order: common.Order = None,
+    offset: common.Offset = 0,
+    gamma: common.Gamma = None,
     model: Model = DEFAULT_MODEL,
     force: Force = False,
 ) -> None:
-    """Turn fields into clean colour frames: 16-bit linear RGB, one page for each cycle."""
-    from icmos_app.files.denoise import denoise_stack
-    from icmos_app.files.fields import check_fields, choose_levels
-    from icmos_app.files.tiff_stack import TiffStack
+    """Turn fields into clean colour frames; a .tif gets a 16-bit linear RGB page for each cycle."""
+    export(
+        source,
+        output,
+        black=black,
+        white=white,
+        order=order,
+        offset=offset,
+        gamma=gamma,
+        model=model,
+        force=force,
+    )
 
-    if output.suffix.lower() not in {".tif", ".tiff"}:
-        raise InputError(f"The output must be a .tif file, not {output}.")
-    with TiffStack(source) as stack:
-        check_output(output, force, source)
-        notes: list[str] = []
-        check_fields(stack, notes.append)
-        levels = choose_levels(stack, black, white, notes.append)
-        denoiser = ready_denoiser(model)
-        with new_file(output, force) as scratch:
-            for note in notes:
-                tell(note)
-            with progress_bar("Denoising", stack.count // 3) as advance:
-                denoise_stack(stack, levels, denoiser, scratch, advance)
+
+def export(
+    source: Source,
+    output: Output,
+    view: Annotated[
+        Literal["denoised", "raw", "split"],
+        typer.Option(case_sensitive=False, help="split is raw beside denoised."),
+    ] = "denoised",
+    start: Annotated[
+        float, typer.Option(help="Seconds from the first field; a .png is this frame.")
+    ] = 0,
+    end: Annotated[
+        float, typer.Option(show_default=False, help="Seconds from the first field.")
+    ] = float("inf"),
+    brighten: Annotated[bool, typer.Option(help="Automatic brightness, for MP4 and PNG.")] = True,
+    black: common.Black = None,
+    white: common.White = None,
+    order: common.Order = None,
+    offset: common.Offset = 0,
+    gamma: common.Gamma = None,
+    rate: common.Rate = None,
+    model: Model = DEFAULT_MODEL,
+    force: Force = False,
+) -> None:
+    """Write a recording, or part of it, for other programs."""
+    from icmos_app.export.job import Order
+    from icmos_app.files.foreign import Reading
+    from icmos_app.pipeline.display import View
+
+    reading = Reading(black, white, order, offset, gamma, rate)
+    _run_export(
+        source, reading, Order(output, View[view.upper()], start, end, brighten, force), model
+    )
+
+
+def _run_export(source: Path, reading: "Reading", order: "Order", model: str) -> None:
+    from icmos_app.export.job import Export
+    from icmos_app.files.foreign import ASSUMED_FIELDS_PER_S, ForeignReel
+    from icmos_app.files.opening import open_reel
+
+    source.stat()
+    check_output(order.output, order.force, source, folder=not order.output.suffix)
+    notes: list[str] = []  # held back, so that a refusal is the only line
+    with open_reel(source, reading, notes.append) as reel:
+        job, denoiser = Export(reel, order), ready_denoiser(model)
+        if (
+            isinstance(reel, ForeignReel)
+            and not reel.is_timed
+            and order.output.suffix.lower() == ".mp4"
+        ):
+            notes.append(
+                f"The file holds no times, so {ASSUMED_FIELDS_PER_S} fields/s is assumed; "
+                "`icmos export --rate` sets it."
+            )
+        for note in notes:
+            tell(note)
+        with progress_bar("Frames", job.total) as show, ThreadPoolExecutor(1) as worker:
+            running = worker.submit(job.run, denoiser)
+            try:
+                while not running.done():
+                    show(job.done)
+                    time.sleep(0.01)
+            finally:
+                job.cancel.set()
+            running.result()
+            show(job.done)
+
+
+def info(
+    path: Annotated[Path, typer.Argument(help="A session, or a file or folder.")],
+    index: Annotated[
+        bool, typer.Option("--index", help="Add each field's colour and time.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Describe a session or a file."""
+    from icmos_app.files.opening import describe
+
+    facts = describe(path, index)
+    if as_json:
+        print(json.dumps(facts))
+        return
+    for name, value in facts.items():
+        rows = value if isinstance(value, list) else [value] if value not in (None, "") else []
+        for row in rows:
+            print(f"{name}: {json.dumps(row, ensure_ascii=False)}")
 
 
 def metrics(
@@ -60,16 +157,29 @@ def metrics(
             metavar="X,Y,W,H", help="A region; repeat for more. The whole picture if none."
         ),
     ] = None,
-    page: Annotated[int, typer.Option(help="Which page of a TIFF, from 1.")] = 1,
+    page: Annotated[int, typer.Option(help="Which page of a stack, from 1.")] = 1,
     as_json: Json = False,
 ) -> None:
     """Measure roughness and RMSC."""
-    from icmos_app.files.image import read_image
-    from icmos_app.lab.metrics import Region, measure
+    import numpy as np
 
-    planes = read_image(image, page)
-    _, height, width = planes.shape
-    regions = [Region.parse(text) for text in roi or []] or [Region(0, 0, width, height)]
+    from icmos_app.lab.metrics import Region, measure
+    from icmos_app.readers import open_stack
+
+    with open_stack(image) as stack:
+        if not 1 <= page <= stack.pages:
+            raise InputError(f"{image} has no page {page}; its last is {stack.pages}.")
+        if stack.dtype not in (np.uint8, np.uint16) and stack.dtype.kind != "f":
+            raise InputError(
+                f"{image} has {stack.dtype} pixels; use 8-bit, 16-bit or floating point."
+            )
+        first = (page - 1) * stack.planes_per_page
+        planes = np.stack(
+            [stack.read(first + i) for i in range(3 if stack.planes_per_page >= 3 else 1)]
+        )
+    regions = [Region.parse(text) for text in roi or []] or [
+        Region(0, 0, stack.width, stack.height)
+    ]
     results = [measure(region.cut(planes)) for region in regions]
     if as_json:
         print(json.dumps([asdict(result) for result in results]))

@@ -18,7 +18,7 @@ app = typer.Typer(help="Train and export denoising models.", no_args_is_help=Tru
 
 
 def _require_training_extra() -> None:
-    if not all(map(find_spec, ("av", "onnxscript", "safetensors", "torch"))):
+    if not all(map(find_spec, ("onnxscript", "safetensors", "torch"))):
         raise InputError(
             "This needs the `train` extra: run `pip install '.[train]'` in the project."
         )

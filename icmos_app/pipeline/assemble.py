@@ -4,14 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from icmos_drivers.field import Colour, Field
+from icmos_drivers.field import Field
 from icmos_models.priors import Plane
 
 
 @dataclass(frozen=True, slots=True)
 class Cycle:
     fields: Plane  # (3, height, width); black 0, white 1, and noise reaches beyond both
-    last: Field  # the blue one
+    middle: Field  # whose instant the frame shows: green, in the usual order
+    last: Field
+
+    @property
+    def time_ns(self) -> int:
+        return self.middle.time_ns or 0
 
 
 class Assembler:
@@ -22,27 +27,27 @@ class Assembler:
         self._waiting: list[Field] = []
 
     def add(self, field: Field) -> Cycle | None:
-        if self._waiting and not _follows(self._waiting[-1], field):
+        if self._waiting and not follows(self._waiting[-1], field):
             self.discarded += len(self._waiting)
             self._waiting = []
-        if not self._waiting and field.colour != Colour.RED:
+        if not self._waiting and field.colour != field.order[0]:
             self.discarded += 1
             return None
         self._waiting.append(field)
-        if field.colour != Colour.BLUE:
+        if len(self._waiting) < 3:
             return None
         planes = np.empty((3, *field.pixels.shape), np.float32)
-        for plane, member in zip(planes, self._waiting, strict=True):
-            _to_linear(member, plane)
-        self._waiting = []
-        return Cycle(planes, field)
+        members, self._waiting = self._waiting, []
+        for member in members:
+            _to_linear(member, planes[member.colour])
+        return Cycle(planes, members[1], field)
 
 
-def _follows(earlier: Field, later: Field) -> bool:
+def follows(earlier: Field, later: Field) -> bool:
     # Joining fields across a gap, or a change of light or settings, would show as a false colour.
     return (
         later.counter == earlier.counter + 1
-        and later.colour == earlier.colour + 1
+        and later.order.index(later.colour) == earlier.order.index(earlier.colour) + 1
         and later.epoch == earlier.epoch
         and later.pixels.shape == earlier.pixels.shape
     )

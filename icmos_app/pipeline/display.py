@@ -12,10 +12,6 @@ from icmos_app.pipeline.pixels import to_screen
 from icmos_app.pipeline.runner import Stage
 from icmos_drivers.field import Field
 
-HIGHLIGHT_PERCENTILE, HIGHLIGHT_TARGET = 99.5, 0.9
-MAX_BRIGHTENING = 256.0
-BRIGHTNESS_EASING = 0.15  # share of the way to the wanted gain that each frame goes
-
 
 class View(Enum):
     DENOISED = "Denoised"
@@ -50,7 +46,6 @@ class Display:
         self.view = View.DENOISED
         self.auto_brightness = True
         self.region = region  # None picks the middle of the picture
-        self._gain = 1.0
 
     def stages(self) -> list[Stage]:
         return [Stage("measure", self.measure), Stage("show", self.show)]
@@ -67,7 +62,7 @@ class Display:
     def show(self, measured: Measured) -> Picture:
         frame, view = measured.frame, self.view
         _, height, width = frame.denoised.shape
-        gain = self._follow_brightness(frame) if self.auto_brightness else 1.0
+        gain = frame.brightening if self.auto_brightness else 1.0
         edge = {View.DENOISED: 0, View.SPLIT: width // 2, View.RAW: width}[view]
         pixels = np.empty((height, width), np.uint32)
         for planes, columns in (
@@ -77,11 +72,3 @@ class Display:
             if columns:
                 to_screen(planes, gain, pixels, columns)
         return Picture(pixels, view, gain, measured)
-
-    def _follow_brightness(self, frame: Frame) -> float:
-        step = max(1, min(frame.denoised.shape[1:]) // 64)
-        brightest = frame.denoised[:, ::step, ::step].max(axis=0)
-        highlight = float(np.percentile(brightest, HIGHLIGHT_PERCENTILE))
-        wanted = max(1.0, HIGHLIGHT_TARGET / max(highlight, HIGHLIGHT_TARGET / MAX_BRIGHTENING))
-        self._gain *= (wanted / self._gain) ** (1 if frame.fresh else BRIGHTNESS_EASING)
-        return self._gain

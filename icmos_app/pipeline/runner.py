@@ -49,7 +49,7 @@ class Pipeline:
         self.failure: Failure | None = None
         self.output: Channel[Any] = Channel(1, lossy=True)  # the last stage's newest result
         self._stop, self._lock = Event(), Lock()
-        self._stages = stages
+        self._stages, self._live = stages, live
         self._inboxes: list[Channel[Any]] = [Channel(stage.capacity, live) for stage in stages[1:]]
         self._done = [0] * len(self._stages)
         self._seconds = [deque[float](maxlen=TIMED_ITEMS) for _ in self._stages]
@@ -73,10 +73,14 @@ class Pipeline:
     def finished(self) -> bool:
         return not any(thread.is_alive() for thread in self._threads)
 
+    @property
+    def source_ended(self) -> bool:
+        return not self._threads[0].is_alive()
+
     def run(self) -> None:
         """Work through the whole source, and raise the error of any stage that fails."""
         with self:
-            while not self.finished:
+            while not (self.finished or self.failure):
                 time.sleep(0.005)  # a Ctrl-C inside Thread.join would leave the thread unjoinable
         if self.failure:
             raise self.failure.error
@@ -112,11 +116,13 @@ class Pipeline:
                     started = time.perf_counter()
         except Exception as error:
             self.failure = self.failure or Failure(stage.name, error)
-            self._halt()
+            # A live source runs on after a later stage fails, since it may be being recorded.
+            self._halt(source_too=index == 0 or not self._live)
         finally:
             outbox.close()
 
-    def _halt(self) -> None:
-        self._stop.set()
+    def _halt(self, source_too: bool = True) -> None:
+        if source_too:
+            self._stop.set()
         for inbox in self._inboxes:
             inbox.close(discard=True)

@@ -55,28 +55,32 @@ def watch(
 ) -> LiveWindow:
     """Show `source` until the window closes, or for `seconds` from its first picture."""
     application = start_qt()
-    window = LiveWindow(denoiser)
-    window.resize(window.sizeHint().boundedTo(window.screen().availableSize() * 0.92))
-
-    if seconds is not None:
-        deadline = QTimer(window, singleShot=True, interval=round(1e3 * seconds))
-        deadline.timeout.connect(window.close)
-        window.video.painted.connect(lambda: None if deadline.isActive() else deadline.start())
-        # Nobody may be watching a timed run, so it also ends if no picture can come.
-        watchdog = QTimer(window, interval=100)
-        watchdog.timeout.connect(lambda: window.failure and window.close())
-        watchdog.start()
-
-    with _closing_on_signals(window), window.playing:
-        window.play(source)
-        window.show()
-        application.exec()
+    window = LiveWindow(source, denoiser)
+    try:
+        window.resize(window.sizeHint().boundedTo(window.screen().availableSize() * 0.92))
+        if seconds is not None:
+            _close_after(window, seconds)
+        with _closing_on_signals(window):
+            window.show()
+            application.exec()
         window.refresh_figures()
         if screenshot and not window.grab().save(str(screenshot), "PNG"):
             raise InputError("Cannot write the screenshot; the disk may be full.")
+    finally:
+        window.stop()
     if window.failure:
         raise window.failure.error
     return window
+
+
+def _close_after(window: LiveWindow, seconds: float) -> None:
+    deadline = QTimer(window, singleShot=True, interval=round(1e3 * seconds))
+    deadline.timeout.connect(window.close)
+    window.video.painted.connect(lambda: None if deadline.isActive() else deadline.start())
+    # Nobody may be watching a timed run, so it also ends if no picture can come.
+    watchdog = QTimer(window, interval=100)
+    watchdog.timeout.connect(lambda: window.failure and window.close())
+    watchdog.start()
 
 
 @contextmanager

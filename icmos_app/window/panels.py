@@ -3,10 +3,11 @@
 from collections.abc import Callable, Sequence
 
 from PySide6.QtGui import QKeySequence
-from PySide6.QtWidgets import QButtonGroup, QCheckBox, QGridLayout, QGroupBox, QLabel, QPushButton
+from PySide6.QtWidgets import QButtonGroup, QCheckBox, QGridLayout, QGroupBox, QLabel
 
 from icmos_app.pipeline.display import Display, Measured, View
 from icmos_app.pipeline.runner import StageReport
+from icmos_app.window.controls import key_button
 from icmos_app.window.labels import NO_VALUE, lux_text, plain_label
 from icmos_drivers.devices import Lamp
 from icmos_drivers.rig import Rig
@@ -27,11 +28,9 @@ class _Choices(QGroupBox):
         self.grid = QGridLayout(self)
         group = QButtonGroup(self)
         for index, (text, key) in enumerate(keys.items()):
-            button = QPushButton(text)
+            button = key_button(text, key)
             button.setCheckable(True)
             button.setChecked(text == chosen)
-            button.setShortcut(QKeySequence(key))
-            button.setToolTip(f"Key: {key}")
             group.addButton(button, index)
             self.grid.addWidget(button, *divmod(index, columns))
         group.idClicked.connect(choose)

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 from PySide6.QtCore import Signal
-from PySide6.QtGui import QKeySequence
-from PySide6.QtWidgets import QDoubleSpinBox, QFormLayout, QGridLayout, QGroupBox, QPushButton
+from PySide6.QtWidgets import QDoubleSpinBox, QFormLayout, QGridLayout, QGroupBox
 
 from icmos_app.lab.colour_check import ColourCheck
 from icmos_app.pipeline.display import Measured
+from icmos_app.window.controls import key_button
 from icmos_app.window.labels import plain_label
 from icmos_drivers.devices import Control
 from icmos_drivers.rig import Rig
@@ -74,14 +74,8 @@ class PhasePanel(QGroupBox):
         hint = plain_label("Fill the blue box with something red, then press Check.")
         hint.setWordWrap(True)
         grid.addWidget(hint, 0, 0, 1, 2)
-        for column, (text, key, slot) in enumerate(
-            (("Check", "C", self._start), ("Rotate", "P", self._rotate))
-        ):
-            button = QPushButton(text)
-            button.setShortcut(QKeySequence(key))
-            button.setToolTip(f"Key: {key}")
-            button.clicked.connect(slot)
-            grid.addWidget(button, 1, column)
+        grid.addWidget(key_button("Check", "C", self._start), 1, 0)
+        grid.addWidget(key_button("Rotate", "P", lambda: rig.rotate_phase(1)), 1, 1)
 
     def watch(self, measured: Measured) -> None:
         if self._check is None:
@@ -99,9 +93,6 @@ class PhasePanel(QGroupBox):
     def _start(self) -> None:
         self._check = ColourCheck()
         self.advice.emit("Checking: keep the red object in the box.")
-
-    def _rotate(self) -> None:
-        self._rig.rotate_phase(1)
 
     def _finish(self, advice: str) -> None:
         self._check = None

@@ -29,6 +29,9 @@ class VideoView(QWidget):
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.setMinimumSize(320, 256)
         self.setMouseTracking(True)
+        self.setFocusPolicy(
+            Qt.FocusPolicy.ClickFocus
+        )  # a click takes the keys back from a text box
 
     def sizeHint(self) -> QSize:
         return QSize(1280, 1024)

@@ -28,8 +28,9 @@ class Engine(Protocol):
 class Denoiser:
     """Follows one stream. It remembers earlier frames and never waits for later ones."""
 
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, engine: Engine, path: Path | None = None) -> None:
+        self._engine, self.path = engine, path
+        self.name = path.stem if path else "unnamed"
         self.device = engine.device
         self.reset()
 
@@ -41,11 +42,11 @@ class Denoiser:
         # ONNX Runtime's errors share no base class but Exception.
         if has_cuda_driver():
             try:
-                return cls(GraphEngine(model, cuda=True))._tried()
+                return cls(GraphEngine(model, cuda=True), path)._tried()
             except Exception as error:
                 trouble = f" (not CUDA: {error})"
         try:
-            denoiser = cls(FusedEngine(model))._tried()
+            denoiser = cls(FusedEngine(model), path)._tried()
         except Exception as error:
             raise ModelError(f"The model {path} does not run: {error}") from error
         denoiser.device += trouble

@@ -113,7 +113,7 @@ def test_ctrl_c_closes_the_bare_commands_window_cleanly(icmos):
 
 @pytest.mark.parametrize("source", ["--simulate", "fields.tif"])
 def test_view_saves_a_screenshot_with_video_in_it(icmos, stack_file, tmp_path, source):
-    assert "frames/s" in icmos("view", source, "--seconds", 1, "--screenshot", "shot.png").stderr
+    assert icmos("view", source, "--seconds", 1, "--screenshot", "shot.png").stdout == ""
     shot = cv2.imread(str(tmp_path / "shot.png"))
     colourful = np.ptp(shot[:, :-300], axis=2) > 60
     assert colourful.mean() > 0.05

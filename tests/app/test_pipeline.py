@@ -77,18 +77,23 @@ def test_a_failure_names_its_stage_and_closes_the_source(live):
     assert pipeline.finished
 
 
-def test_lost_fields_are_counted_and_never_swap_colours(denoiser):
+def test_lost_fields_are_counted_and_never_swap_colours(denoiser, monkeypatch):
     def field(counter):
         pixels = np.full((48, 48), (800, 400, 100)[counter % 3], np.uint16)
         return Field(pixels, Colour(counter % 3), counter, Levels(0, 1000), 0.0, 1 + counter // 21)
 
-    frames, lost = [], {4, 9, 10}
+    frames, resets, lost = [], [], {4, 9, 10}
+    monkeypatch.setattr(denoiser, "reset", lambda: resets.append(done()))
+
+    def done():
+        return pipeline.report()[2].done
+
     fields = numbers(field(n) for n in range(30) if n not in lost)
     pipeline = denoising_pipeline(fields, denoiser, [Stage("keep", frames.append)], live=False)
     pipeline.run()
     assert [report.dropped for report in pipeline.report()] == [3, 3, 0, 0]
     assert len(frames) == 8
-    assert [f.raw.last.counter for f in frames if f.fresh] == [2, 23]  # a new epoch starts at 21
+    assert resets == [0, 5]  # before the first frame, and at the new epoch
     for frame in frames:
         np.testing.assert_allclose(frame.denoised.mean(axis=(1, 2)), (0.8, 0.4, 0.1), atol=0.03)
 

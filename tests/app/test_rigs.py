@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFileDialog, QMenu
 
 from icmos_app.doctor import checks
 from icmos_app.pipeline.assemble import Assembler
@@ -136,17 +135,11 @@ def test_a_longer_exposure_for_one_colour_does_not_tint_the_picture():
     np.testing.assert_allclose(cycle.fields, 0.2, rtol=1e-6)
 
 
-def choose_rig(window, path):
-    (menu,) = (m for m in window.findChildren(QMenu) if m.title() == "&File")
-    menu.actions()[0].trigger()
-    (dialog,) = (d for d in window.findChildren(QFileDialog) if d.isVisible())
-    dialog.selectFile(str(path))
-    dialog.accept()
-
-
-def test_the_window_opens_a_rig_and_rides_out_an_unplug(open_window, until, varispec_rig, tmp_path):
+def test_the_window_opens_a_rig_and_rides_out_an_unplug(
+    open_window, until, choose, varispec_rig, tmp_path
+):
     window = open_window(simulated_source((320, 256)))
-    choose_rig(window, tmp_path / "rig.toml")
+    choose(window.file_menu, "Open rig", tmp_path / "rig.toml")
     until(lambda: window.video.picture and window.video.picture.pixels.shape == (1024, 1280))
     assert not window.video.caution
     assert "Bright light" in window.notices.advice.text()
@@ -161,16 +154,16 @@ def test_the_window_opens_a_rig_and_rides_out_an_unplug(open_window, until, vari
 
 
 def test_a_rig_that_fails_in_the_window_never_shows_the_simulator(
-    open_window, until, varispec_rig, tmp_path
+    open_window, until, choose, varispec_rig, tmp_path
 ):
     window = open_window(simulated_source((320, 256)))
     (tmp_path / "bad.toml").write_text("[camera]")
-    choose_rig(window, tmp_path / "bad.toml")
-    assert "camera.sync is missing" in window.notices.advice.text()
+    choose(window.file_menu, "Open rig", tmp_path / "bad.toml")
+    until(lambda: "camera.sync is missing" in window.notices.advice.text())
     assert window.video.caution == "SIMULATED"
 
     varispec_rig.unplug()
-    window.play(rig_source(tmp_path / "rig.toml"))
+    window.switch_to(rig_source(tmp_path / "rig.toml"))
     until(lambda: "cannot be opened" in window.notices.fault.text())
     assert window.video.picture is None
 

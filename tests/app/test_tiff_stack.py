@@ -3,8 +3,10 @@ import pytest
 import tifffile
 
 from icmos_app.errors import InputError
-from icmos_app.files.fields import check_fields, choose_levels
-from icmos_app.files.tiff_stack import TiffStack
+from icmos_app.files.foreign import Reading
+from icmos_app.files.levels import choose_levels
+from icmos_app.files.opening import open_reel
+from icmos_app.readers.tiff import TiffStack
 from icmos_drivers.field import Levels
 
 PLANES = np.random.default_rng(0).integers(1000, size=(6, 9, 11), dtype=np.uint16)
@@ -38,9 +40,8 @@ WRITERS = {
 
 
 def read_all(path):
-    with TiffStack(path) as stack:
-        check_fields(stack, print)
-        return np.stack([stack.read(index) for index in range(stack.count)])
+    with open_reel(path, Reading(0, 1023), print) as reel:
+        return np.stack([reel.pixels(index) for index in range(reel.count)])
 
 
 @pytest.mark.parametrize("kind", WRITERS)

@@ -32,7 +32,7 @@ def green(picture):
 
 
 def test_it_says_what_it_shows_and_how_well_it_keeps_up(window, until):
-    until(lambda: window.pace.frames_per_s and "frames/s" in window.rate.text())
+    until(lambda: window.showing.pace.frames_per_s and "frames/s" in window.rate.text())
     assert "Simulated" in window.windowTitle()
     assert window.device.text().startswith(("Denoiser: CPU", "Denoiser: CUDA"))
     assert "delay" in window.rate.text()

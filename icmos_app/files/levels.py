@@ -1,4 +1,4 @@
-"""Decides whether a stack is a run of fields, and what its black and white levels are."""
+"""Works out a foreign file's black and white levels."""
 
 import math
 from collections.abc import Callable
@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from icmos_app.errors import InputError
-from icmos_app.files.tiff_stack import TiffStack
+from icmos_app.readers.base import Stack
 from icmos_drivers.field import Levels
 
 SENSOR_DEPTHS = (8, 10, 12, 14, 16, 32, 64)
@@ -16,27 +16,8 @@ BLOCK_PX = 16
 HIGHEST_PEDESTAL = 0.3  # of white
 
 
-def check_fields(stack: TiffStack, tell: Callable[[str], None]) -> None:
-    """Refuse a stack whose planes are not plainly red, green, blue, red and so on."""
-    if stack.count < 3:
-        raise InputError(
-            f"{stack.path} holds {stack.count} of the three fields that a colour frame needs."
-        )
-    outer = [
-        (axis, length) for axis, length in stack.axes.items() if axis not in "YX" and length > 1
-    ]
-    if outer and (len(outer) > 1 or outer[0][0] == "C") and outer[-1][1] != 3:
-        layout = " x ".join(f"{length} {axis}" for axis, length in outer)
-        raise InputError(
-            f"It is unclear which planes of {stack.path} are which colour: they run {layout}. "
-            "Save them in the order red, green, blue, red and so on."
-        )
-    if spare := stack.count % 3:
-        tell(f"Leaving out the last {spare} of {stack.count} fields, as their cycle is incomplete.")
-
-
 def choose_levels(
-    stack: TiffStack, black: float | None, white: float | None, tell: Callable[[str], None]
+    stack: Stack, black: float | None, white: float | None, tell: Callable[[str], None]
 ) -> Levels:
     """Use the levels given, and estimate, and `tell` of, any that is not."""
     if not all(math.isfinite(level) for level in (black, white) if level is not None):
@@ -55,17 +36,17 @@ def choose_levels(
     return Levels(black, white)
 
 
-def _white_from_depth(stack: TiffStack) -> float:
+def _white_from_depth(stack: Stack) -> float:
     """Cameras store 10 or 12 bits in 16, so the depth is the least that holds every pixel."""
-    if stack.dtype.kind == "u" and stack.bits < 16:
-        return float(2**stack.bits - 1)
+    if stack.bits or stack.dtype == np.uint8:
+        return float(2 ** (stack.bits or 8) - 1)
     brightest = max(float(stack.read(index).max()) for index in range(stack.count))
     if stack.dtype.kind == "f" and brightest < 8:  # white is 1, and noise reaches past it
         return 1.0
     return float(next((2**bits - 1 for bits in SENSOR_DEPTHS if 2**bits > brightest), brightest))
 
 
-def _estimate_black(stack: TiffStack, white: float) -> float:
+def _estimate_black(stack: Stack, white: float) -> float:
     """The darkest block's mean, unless that is more likely part of the scene than a pedestal."""
     size = (max(1, stack.width // BLOCK_PX), max(1, stack.height // BLOCK_PX))
     sampled = np.unique(np.linspace(0, stack.count - 1, SAMPLED_PLANES).astype(int))

@@ -1,0 +1,1 @@
+"""Turns frames into files that other programs open."""

@@ -1,0 +1,100 @@
+"""Runs part of a reel through the pipeline into a file, a frame at a time."""
+
+from bisect import bisect_left
+from collections.abc import Generator
+from dataclasses import dataclass
+from importlib.metadata import version
+from itertools import chain, islice, takewhile
+from pathlib import Path
+from threading import Event
+
+from icmos_app.errors import InputError
+from icmos_app.export.sinks import Target, is_snapshot, sink_for
+from icmos_app.files.reel import Reel
+from icmos_app.pipeline.denoise import Frame, denoising_pipeline
+from icmos_app.pipeline.display import View
+from icmos_app.pipeline.runner import Stage
+from icmos_app.replay import warm_up_cycles
+from icmos_drivers.field import Field
+from icmos_models.denoiser import Denoiser
+
+
+class CancelledError(Exception):
+    """The user gave the export up, and nothing of it is left."""
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    """What the user asks of one export."""
+
+    output: Path
+    view: View = View.DENOISED
+    start_s: float = 0.0
+    end_s: float = float("inf")
+    brighten: bool = True
+    force: bool = False
+
+
+def source_facts(name: str, simulated: bool, view: View, model: str) -> dict[str, object]:
+    return {
+        "software": f"icmos {version('icmos')}",
+        "source": name,
+        "simulated": simulated,
+        "view": view.value.lower(),
+        "model": model,
+    }
+
+
+class Export:
+    """Any thread may read `done` and `total`, and set `cancel`."""
+
+    def __init__(self, reel: Reel, order: Order) -> None:
+        self._reel, self._order, self._sink = reel, order, sink_for(order.output)
+        self.done, self.cancel = 0, Event()
+        first = (
+            bisect_left(range(reel.count), order.start_s - 1e-9, key=reel.seconds_at)
+            if order.start_s
+            else 0
+        )
+        cycles = reel.cycles(first - 2)
+        if order.end_s != float("inf"):
+            cycles = takewhile(lambda position: reel.seconds_at(position) < order.end_s, cycles)
+        self._cycles = list(islice(cycles, 1 if is_snapshot(order.output) else None))
+        if not self._cycles or first == reel.count or not order.start_s < order.end_s:
+            raise InputError(
+                f"{reel.path} has no whole frame in that span; "
+                f"it lasts {reel.seconds_at(reel.count - 1):.2f} s."
+            )
+        self.total = len(self._cycles)
+
+    def run(self, denoiser: Denoiser) -> None:
+        reel, order, first = self._reel, self._order, self._cycles[0]
+        facts = source_facts(reel.path.name, reel.simulated, order.view, denoiser.name)
+        facts["colours_verified"] = all(reel.label(position).verified for position in self._cycles)
+        target = Target(
+            order.output,
+            order.force,
+            order.view,
+            order.brighten,
+            self.total,
+            reel.height,
+            reel.width,
+            facts,
+        )
+
+        def fields(_stop: Event) -> Generator[Field, None, None]:
+            for start in chain(warm_up_cycles(reel, first), self._cycles):
+                if self.cancel.is_set():
+                    raise CancelledError
+                yield from (reel.field(start + step) for step in range(3))
+
+        with self._sink(target) as write:
+
+            def write_if_wanted(frame: Frame) -> None:
+                if (frame.raw.last.position or 0) >= first:
+                    write(frame)
+                    self.done += 1
+
+            denoising_pipeline(
+                fields, denoiser, [Stage("write", write_if_wanted)], live=False
+            ).run()

@@ -1,0 +1,63 @@
+"""Opens whatever a user points at: a session, or a file or folder from another program."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from icmos_app.errors import InputError
+from icmos_app.files.foreign import ForeignReel, Reading, field_order
+from icmos_app.files.reel import Reel
+from icmos_app.readers import open_stack
+from icmos_app.session.format import session_folder
+from icmos_app.session.reader import Session
+
+
+def open_reel(path: Path, reading: Reading, tell: Callable[[str], None]) -> Reel:
+    """`tell` gets whatever had to be estimated or left out."""
+    with ExitStack() as opened:
+        reel: Reel
+        if folder := session_folder(path):
+            if reading != Reading(reading.black, reading.white):
+                raise InputError(
+                    f"{path} is a session, which knows its own order, gamma and times."
+                )
+            reel = opened.enter_context(Session(folder, reading.black, reading.white))
+            if reel.cycle_near(0) is None:
+                raise InputError(f"The session {path} holds no whole cycle of three fields.")
+        else:
+            reel = ForeignReel(opened.enter_context(open_stack(path)), reading, tell)
+        opened.pop_all()
+    return reel
+
+
+def describe(path: Path, with_index: bool) -> dict[str, Any]:
+    """What `icmos info` prints. It reads no pixels, and estimates nothing."""
+    if folder := session_folder(path):
+        with Session(folder) as session:
+            return session.describe(with_index)
+    with open_stack(path) as stack:
+        facts: dict[str, Any] = {
+            "format": stack.format,
+            "fields": stack.count,
+            "height": stack.height,
+            "width": stack.width,
+            "dtype": stack.dtype.name,
+            "bits": stack.bits,
+        }
+        if with_index:
+            try:
+                letters = [c.name[0] for c in field_order(stack, None) if not stack.doubt]
+            except InputError:
+                letters = []
+            is_unix = stack.format != "video"
+            facts["index"] = [
+                {
+                    "colour": letters[index % 3] if letters else None,
+                    "time_ns": stack.page_time_ns(index // stack.planes_per_page)
+                    if is_unix
+                    else None,
+                }
+                for index in range(stack.count)
+            ]
+        return facts

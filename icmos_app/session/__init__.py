@@ -1,0 +1,1 @@
+"""Recordings: sessions on disk, and the recorder that makes them."""

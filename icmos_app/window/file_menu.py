@@ -1,0 +1,140 @@
+"""What the File menu does: open things, change the model, export and take snapshots."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtGui import QKeySequence
+from PySide6.QtWidgets import QFileDialog, QMenu
+
+from icmos_app import preferences
+from icmos_app.errors import USER_ERRORS, explain
+from icmos_app.export.job import Export, Order, source_facts
+from icmos_app.export.render import caution_for, stamped
+from icmos_app.files.foreign import Reading
+from icmos_app.files.opening import open_reel
+from icmos_app.files.output import check_output, new_file, unused_path
+from icmos_app.models import open_denoiser, shipped_models
+from icmos_app.sources import replay_source, rig_source, simulated_source
+from icmos_app.window.controls import file_dialog
+
+if TYPE_CHECKING:
+    from icmos_app.window.main import LiveWindow
+
+MORE = "\N{HORIZONTAL ELLIPSIS}"
+EXPORTS = {"MP4 video": ".mp4", "16-bit TIFF": ".tif", "OME-TIFF": ".ome.tif", "PNG frames": ""}
+Mode = QFileDialog.FileMode
+
+
+class FileMenu(QMenu):
+    def __init__(self, window: "LiveWindow") -> None:
+        super().__init__("&File", window)
+        self._window = window
+        self._asking(
+            "Open &rig", Mode.ExistingFile, self.open_path, "Rig files (*.toml);;All files (*)"
+        )
+        self.addAction("&Simulated rig", lambda: window.switch_to(simulated_source()))
+        self._asking("Open session or &folder", Mode.Directory, self.open_path)
+        self._asking("&Open file", Mode.ExistingFile, self.open_path)
+        self.recent = self.addMenu("R&ecent")
+        self.addSeparator()
+        self.addAction("S&napshot", QKeySequence("Ctrl+S"), self._take_snapshot)
+        self.exports = self.addMenu("E&xport this view as")
+        for name, suffix in EXPORTS.items():
+            self.exports.addAction(name + MORE, partial(self._ask_for_export, name, suffix))
+        self.addSeparator()
+        self.models = self.addMenu("&Model")
+        for name in shipped_models():
+            self.models.addAction(name, partial(self._change_model, name))
+        self.models.addAction(
+            f"From a file{MORE}",
+            lambda: file_dialog(
+                window, "Open model", Mode.ExistingFile, self._change_model, "Models (*.onnx)"
+            ).open(),
+        )
+        self.addAction("&Quit", QKeySequence("Ctrl+Q"), window.close)
+        self.aboutToShow.connect(self._update)
+
+    def open_path(self, text: str) -> None:
+        """A rig file, a session, or anything that can be read as fields."""
+        path = Path(text)
+        opener = rig_source if path.suffix.lower() == ".toml" else replay_source
+        self._window.tasks.start("Opening", partial(opener, path), self._window.switch_to)
+
+    def _asking(
+        self, text: str, mode: Mode, chosen: Callable[[str], None], kinds: str = ""
+    ) -> None:
+        title = text.replace("&", "")
+        self.addAction(
+            text + MORE, lambda: file_dialog(self._window, title, mode, chosen, kinds).open()
+        )
+
+    def _update(self) -> None:
+        self.recent.clear()
+        for path in preferences.recent_recordings():
+            label = str(path).replace("&", "&&").replace("\t", " ")  # both mean something in a menu
+            self.recent.addAction(label, partial(self.open_path, str(path)))
+        self.recent.setEnabled(not self.recent.isEmpty())
+        self.exports.setEnabled(self._window.source.player is not None)
+
+    def _change_model(self, model: str) -> None:
+        window = self._window
+        window.tasks.start(
+            "Loading the model",
+            partial(open_denoiser, model),
+            lambda denoiser: window.switch_to(window.source, denoiser),
+        )
+
+    def _ask_for_export(self, name: str, suffix: str) -> None:
+        def chosen(text: str) -> None:
+            typed = Path(text)
+            named = typed.name.lower().endswith(suffix)
+            # The dialog has asked before replacing only the very name that was typed.
+            self._export(typed if named else typed.with_name(typed.name + suffix), force=named)
+
+        dialog = file_dialog(self._window, f"Export as {name}", Mode.AnyFile, chosen)
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        stem = Path(self._window.source.name).stem.replace(".", "-")
+        dialog.selectFile(f"{stem}-{self._window.display.view.value.lower()}{suffix}")
+        dialog.open()
+
+    def _export(self, output: Path, force: bool) -> None:
+        window, source = self._window, self._window.source
+        if source.player is None:
+            return
+        path, model = source.player.reel.path, str(window.denoiser.path)
+        order = Order(
+            output, window.display.view, brighten=window.display.auto_brightness, force=force
+        )
+
+        def work() -> None:
+            check_output(output, force, path, folder=not output.suffix)
+            # Its own reel and denoiser, since the player goes on using the window's.
+            with open_reel(path, source.reading or Reading(), lambda _: None) as reel:
+                export = window.tasks.export = Export(reel, order)
+                export.run(open_denoiser(model))
+
+        window.tasks.start(
+            "Exporting", work, lambda _: window.notices.advise(f"Exported to {output}.")
+        )
+
+    def _take_snapshot(self) -> None:
+        from icmos_app.export.still import save_png
+
+        window, picture = self._window, self._window.video.picture
+        if picture is None or window.video.alarm:
+            window.notices.advise("There is no current picture to take a snapshot of.")
+            return
+        frame, source = picture.measured.frame, window.source
+        facts = source_facts(source.name, source.simulated, picture.view, window.denoiser.name)
+        path = unused_path(preferences.output_folder(), "snapshot", ".png")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with new_file(path, force=False) as scratch:
+                image = stamped(picture.pixels, caution_for(frame, source.simulated))
+                save_png(scratch, image, frame, {**facts, "brightness": picture.gain})
+        except USER_ERRORS as error:
+            window.notices.advise(explain(error))
+        else:
+            window.notices.advise(f"Saved {path}.")
