@@ -31,7 +31,8 @@ def green(picture):
     return (picture.pixels >> 8 & 255).astype(float)
 
 
-def test_it_says_what_it_shows_and_how_well_it_keeps_up(window, until):
+def test_it_says_what_it_shows_and_how_well_it_keeps_up(open_window, until):
+    window = open_window(simulated_source())
     until(lambda: window.showing.pace.frames_per_s and "frames/s" in window.rate.text())
     assert "Simulated" in window.windowTitle()
     assert window.device.text().startswith(("Denoiser: CPU", "Denoiser: CUDA"))

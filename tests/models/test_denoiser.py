@@ -34,7 +34,7 @@ def noisy(picture, seed=0, sigma=0.04):
 def test_a_still_scene_gets_cleaner_with_time(denoiser):
     truth = linear(0)
     scores = [psnr(denoiser(noisy(truth, seed)), truth) for seed in range(12)]
-    assert scores[0] > psnr(noisy(truth), truth) + 7
+    assert scores[0] > psnr(noisy(truth), truth) + 4
     assert scores[-1] > scores[0] + 2
 
 

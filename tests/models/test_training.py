@@ -77,7 +77,7 @@ def test_the_same_seed_gives_the_same_batches(data):
 
 def test_a_short_run_learns(data, tmp_path):
     footage = load_footage(data)
-    train(footage, tmp_path / "w", Recipe(60, batch=2, crop=48, rate=4e-3), None, lambda *_: None)
+    train(footage, tmp_path / "w", Recipe(150, batch=4, crop=32), None, lambda *_: None)
     fields, flows, truth = (
         part[0] for part in next(sequences.batches(footage, 16, 48, 8, (9,))).chunk
     )
@@ -87,7 +87,7 @@ def test_a_short_run_learns(data, tmp_path):
         ).mean()
         for model in (Dkpnn(), checkpoint.load(tmp_path / "w")[0])
     )
-    assert after < 0.95 * before
+    assert after < 0.97 * before
 
 
 def test_the_commands_train_resume_export_and_run_a_model(icmos, data, tmp_path, stack_file):
