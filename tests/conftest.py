@@ -94,11 +94,7 @@ def icmos(tmp_path):
             process = self.start(*arguments)
             _, errors = process.communicate(timeout=600)
             assert process.returncode == 1, errors
-            # The test producers print these themselves, as they load.
-            lines = [
-                line for line in errors.splitlines() if not line.startswith("GenTL producer does")
-            ]
-            assert len(lines) == 1, errors
+            assert len(errors.splitlines()) == 1, errors
             assert contents(tmp_path) == before
             return errors
 

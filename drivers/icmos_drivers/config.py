@@ -99,7 +99,7 @@ class GenicamConfig(Timing):
 class SerialConfig(Section):
     port: Annotated[str, Field(min_length=1)]
     baud: Annotated[int, Field(ge=50, le=4_000_000)]
-    settle_ms: Annotated[float, Field(ge=0, le=60_000)]
+    settle_ms: Annotated[float, Field(ge=1, le=60_000)]
     timeout_ms: Milliseconds = 500
 
 

@@ -180,8 +180,9 @@ class Rig:
                 self.losses.transition += 1
                 self._counter -= 1
             else:
-                self._close_gap(capture.arrival.fetched_s)
-                yield self._label(connection, capture)
+                field = self._label(connection, capture)
+                self._close_gap(field.arrived_s)
+                yield field
             if self._wanted != self.settings:
                 self._change_settings(connection)
                 unsettled = 0 if self.parts.timing.sync == "software" else FIELDS_UNDER_WAY

@@ -71,6 +71,8 @@ def _word(key: str, error: ErrorDetails) -> str:
             return f"{key}.kind must be one of {', '.join(FILTERS)}"
         case "too_short" | "too_long" if not key.endswith("channels"):
             return f"{key} needs three values: red, green and blue"
+        case "model_type" | "model_attributes_type":
+            return f"{key} must be one section, headed [{key}]"
         case "tuple_type":
             return f"{key} must be a list, in square brackets"
         case "extra_forbidden":

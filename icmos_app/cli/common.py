@@ -27,6 +27,9 @@ Order = Annotated[
     str | None, typer.Option(metavar="RGB", help="The order in which the colours were taken.")
 ]
 Offset = Annotated[int, typer.Option(help="Planes to skip before the first cycle.")]
+Mono = Annotated[
+    bool, typer.Option("--mono", help="Each picture is one grey field, though stored as colour.")
+]
 Gamma = Annotated[
     float | None, typer.Option(help="The file's encoding: 2.2 for 8-bit colour, otherwise 1.")
 ]

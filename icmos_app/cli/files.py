@@ -20,7 +20,7 @@ from icmos_app.cli.common import (
     tell,
 )
 from icmos_app.errors import InputError
-from icmos_app.files.output import check_output
+from icmos_app.files.output import check_output, wants_folder
 
 if TYPE_CHECKING:
     from icmos_app.export.job import Order
@@ -44,6 +44,7 @@ def denoise(
     white: common.White = None,
     order: common.Order = None,
     offset: common.Offset = 0,
+    mono: common.Mono = False,
     gamma: common.Gamma = None,
     model: Model = DEFAULT_MODEL,
     force: Force = False,
@@ -56,6 +57,7 @@ def denoise(
         white=white,
         order=order,
         offset=offset,
+        mono=mono,
         gamma=gamma,
         model=model,
         force=force,
@@ -80,6 +82,7 @@ def export(
     white: common.White = None,
     order: common.Order = None,
     offset: common.Offset = 0,
+    mono: common.Mono = False,
     gamma: common.Gamma = None,
     rate: common.Rate = None,
     model: Model = DEFAULT_MODEL,
@@ -90,7 +93,7 @@ def export(
     from icmos_app.files.foreign import Reading
     from icmos_app.pipeline.display import View
 
-    reading = Reading(black, white, order, offset, gamma, rate)
+    reading = Reading(black, white, order, offset, mono, gamma, rate)
     _run_export(
         source, reading, Order(output, View[view.upper()], start, end, brighten, force), model
     )
@@ -102,7 +105,7 @@ def _run_export(source: Path, reading: "Reading", order: "Order", model: str) ->
     from icmos_app.files.opening import open_reel
 
     source.stat()
-    check_output(order.output, order.force, source, folder=not order.output.suffix)
+    check_output(order.output, order.force, source, wants_folder(order.output))
     notes: list[str] = []  # held back, so that a refusal is the only line
     with open_reel(source, reading, notes.append) as reel:
         job, denoiser = Export(reel, order), ready_denoiser(model)
@@ -112,7 +115,7 @@ def _run_export(source: Path, reading: "Reading", order: "Order", model: str) ->
             and order.output.suffix.lower() == ".mp4"
         ):
             notes.append(
-                f"The file holds no times, so {ASSUMED_FIELDS_PER_S} fields/s is assumed; "
+                f"No times were read from the file, so {ASSUMED_FIELDS_PER_S} fields/s is assumed; "
                 "`icmos export --rate` sets it."
             )
         for note in notes:
@@ -167,15 +170,16 @@ def metrics(
     from icmos_app.readers import open_stack
 
     with open_stack(image) as stack:
-        if not 1 <= page <= stack.pages:
-            raise InputError(f"{image} has no page {page}; its last is {stack.pages}.")
-        if stack.dtype not in (np.uint8, np.uint16) and stack.dtype.kind != "f":
-            raise InputError(
-                f"{image} has {stack.dtype} pixels; use 8-bit, 16-bit or floating point."
-            )
-        first = (page - 1) * stack.planes_per_page
-        planes = np.stack(
-            [stack.read(first + i) for i in range(3 if stack.planes_per_page >= 3 else 1)]
+        per_page = 3 if stack.planes_per_page == 3 else 1
+        if not 1 <= page <= stack.count // per_page:
+            raise InputError(f"{image} has no page {page}; its last is {stack.count // per_page}.")
+        planes = np.stack([stack.read((page - 1) * per_page + i) for i in range(per_page)])
+    if planes.dtype not in (np.uint8, np.uint16) and (
+        planes.dtype.kind != "f" or planes.mean() > 2
+    ):
+        raise InputError(
+            f"{image} has {planes.dtype} pixels; use 8-bit, 16-bit, "
+            "or floating point with white at 1."
         )
     regions = [Region.parse(text) for text in roi or []] or [
         Region(0, 0, stack.width, stack.height)

@@ -51,7 +51,7 @@ def record(
     """Record every raw field. A line typed while it runs becomes a marker."""
     from icmos_app.pipeline.denoise import denoising_pipeline
     from icmos_app.pipeline.runner import Pipeline, Stage
-    from icmos_app.session.format import session_folder
+    from icmos_app.session.format import owning_session
     from icmos_app.session.recorder import LONGEST_PRE_TRIGGER_S, Recorder, Take, check_folder
     from icmos_app.sources import simulated_source
     from icmos_drivers.rig import TUBE_WARNING
@@ -62,8 +62,10 @@ def record(
         )
     check_seconds(seconds, "--seconds", lowest=0.001)
     check_seconds(pre_trigger, "--pre-trigger", highest=LONGEST_PRE_TRIGGER_S)
-    replacing = force and session_folder(folder) == folder
-    if not replacing:
+    replacing = force and owning_session(folder) == folder
+    if replacing:
+        folder = folder.resolve()
+    else:
         check_folder(folder)
     denoiser = ready_denoiser(model) if mp4 else None
 
@@ -152,6 +154,5 @@ def _typed_lines() -> "SimpleQueue[str | None]":
 
 def _move_aside(folder: Path) -> None:
     """A night's work cannot be taken again, so even --force deletes nothing."""
-    folder = folder.resolve()
     names = (folder.with_name(f"{folder.name}-replaced-{number}") for number in count(1))
     tell(f"Moved the old session to {folder.rename(next(n for n in names if not n.exists()))}.")

@@ -30,6 +30,7 @@ def view(
     white: common.White = None,
     order: common.Order = None,
     offset: common.Offset = 0,
+    mono: common.Mono = False,
     gamma: common.Gamma = None,
     rate: common.Rate = None,
     model: common.Model = DEFAULT_MODEL,
@@ -39,7 +40,7 @@ def view(
     from icmos_app.files.foreign import Reading
     from icmos_app.sources import replay_source, simulated_source
 
-    reading = Reading(black, white, order, offset, gamma, rate)
+    reading = Reading(black, white, order, offset, mono, gamma, rate)
     if sum(map(bool, (source, rig, simulate))) > 1:
         raise InputError("Give only one of a file, --rig and --simulate.")
     if not source and reading != Reading():
@@ -55,6 +56,8 @@ def view(
     start_qt()  # first, because with no display it ends the process
     with ExitStack() as stack:
         if screenshot:
+            if screenshot.suffix.lower() != ".png":
+                raise InputError(f"The screenshot must be a .png file, not {screenshot}.")
             check_output(screenshot, force, source)
             screenshot = stack.enter_context(new_file(screenshot, force))
         if source:

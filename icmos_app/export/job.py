@@ -35,7 +35,7 @@ class Order:
     force: bool = False
 
 
-def source_facts(name: str, simulated: bool, view: View, model: str) -> dict[str, object]:
+def source_facts(name: str, simulated: bool | None, view: View, model: str) -> dict[str, object]:
     return {
         "software": f"icmos {version('icmos')}",
         "source": name,
@@ -70,7 +70,8 @@ class Export:
     def run(self, denoiser: Denoiser) -> None:
         reel, order, first = self._reel, self._order, self._cycles[0]
         facts = source_facts(reel.path.name, reel.simulated, order.view, denoiser.name)
-        facts["colours_verified"] = all(reel.label(position).verified for position in self._cycles)
+        if reel.simulated is not None:
+            facts["colours_verified"] = all(reel.label(start).verified for start in self._cycles)
         target = Target(
             order.output,
             order.force,

@@ -11,7 +11,7 @@ import tifffile
 
 from icmos_app.errors import InputError
 from icmos_app.export.render import Bgra, linear_picture, render
-from icmos_app.files.output import FRAME_NAME, new_file, new_folder
+from icmos_app.files.output import FRAME_NAME, new_file, new_folder, wants_folder
 from icmos_app.pipeline.denoise import Frame
 from icmos_app.pipeline.display import View
 from icmos_app.pipeline.pixels import to_16_bit
@@ -97,11 +97,13 @@ def _pngs(target: Target) -> Iterator[Write]:
 
 
 def is_snapshot(path: Path) -> bool:
-    return path.suffix.lower() == ".png"
+    return path.suffix.lower() == ".png" and not wants_folder(path)
 
 
 def sink_for(path: Path) -> Callable[[Target], AbstractContextManager[Write]]:
-    sinks = {".tif": _tiff, ".tiff": _tiff, ".mp4": _mp4, ".png": _pngs, "": _pngs}
+    sinks = {".tif": _tiff, ".tiff": _tiff, ".mp4": _mp4, ".png": _pngs}
+    if wants_folder(path):
+        return _pngs
     if path.suffix.lower() not in sinks:
         raise InputError(
             "The output must be a .tif, .ome.tif, .mp4 or .png file, "

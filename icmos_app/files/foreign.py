@@ -10,6 +10,7 @@ from icmos_app.files.levels import choose_levels
 from icmos_app.files.reel import NO_PIXELS, Reel
 from icmos_app.lab.metrics import GAMMA
 from icmos_app.readers.base import Planes, Stack
+from icmos_app.readers.mono import MonoStack, looks_mono
 from icmos_drivers.field import RGB, Colour, Field, Levels
 
 ASSUMED_FIELDS_PER_S = 30  # the paper's rig, for a file that holds no times
@@ -24,28 +25,26 @@ class Reading:
     white: float | None = None
     order: str | None = None  # of the colours in time, such as "BGR"
     offset: int = 0  # planes before the first cycle
+    mono: bool = False  # colour pages are really grey, and each is one field
     gamma: float | None = None
     rate: float | None = None  # fields a second
 
 
 class ForeignReel(Reel):
     def __init__(self, stack: Stack, reading: Reading, tell: Callable[[str], None]) -> None:
+        if reading.mono:
+            stack = MonoStack(stack)
         self._stack, self._offset = stack, reading.offset
         self.path, self.height, self.width = stack.path, stack.height, stack.width
-        self._order = field_order(stack, reading.order)
-        if not 0 <= reading.offset < stack.count or (stack.is_colour and reading.offset % 3):
-            raise InputError(
-                f"--offset must be from 0 to {stack.count - 1}, "
-                "and for colour pages a multiple of 3."
-            )
         self.count = stack.count - reading.offset
-        if self.count < 3:
-            raise InputError(
-                f"{stack.path} holds {self.count} of the three fields that a colour frame needs."
-            )
-        if stack.doubt and not reading.order:
-            raise _unclear(stack, stack.doubt)
-        if spare := self.count % 3:
+        _check_plain(stack, reading)
+        self._order = field_order(stack, reading.order)
+        if not reading.order and any(stack.channel_names):  # the names start at the first plane
+            self._order = (self._order * 2)[reading.offset % 3 :][:3]
+        self._steps = stack.page_steps if stack.planes_per_page == 1 else None
+        if self._steps:
+            tell(f"Keeping the colours in step, though {stack.colour_doubt}.")
+        elif spare := self.count % 3:
             tell(
                 f"Leaving out the last {spare} of {self.count} fields, "
                 "as their cycle is incomplete."
@@ -74,11 +73,13 @@ class ForeignReel(Reel):
 
     def label(self, position: int) -> Field:
         levels = self._levels if self._gamma == 1 else Levels(0, 1)
+        steps = self._steps
+        step = steps[self._offset + position] - steps[self._offset] if steps else position
         time_ns = round(1e9 * self.seconds_at(position))
         return Field(
             NO_PIXELS,
-            self._order[position % 3],
-            position,
+            self._order[step % 3],
+            step,
             levels,
             0,
             time_ns=time_ns,
@@ -106,6 +107,29 @@ class ForeignReel(Reel):
         return (this - first) / 1e9
 
 
+def _check_plain(stack: Stack, reading: Reading) -> None:
+    if not 0 <= reading.offset < stack.count or (stack.is_colour and reading.offset % 3):
+        raise InputError(
+            f"--offset must be from 0 to {stack.count - 1}, and for colour pages a multiple of 3."
+        )
+    if (count := stack.count - reading.offset) < 3:
+        raise InputError(
+            f"{stack.path} holds {count} of the three fields that a colour frame needs."
+        )
+    if stack.is_tangled:
+        raise _unclear(
+            stack, stack.colour_doubt, "Save them in the order red, green, blue, red and so on."
+        )
+    if stack.colour_doubt and not reading.order:
+        raise _unclear(stack, stack.colour_doubt)
+    if not reading.order and looks_mono(stack):
+        raise _unclear(
+            stack,
+            "it is stored as colour, but is all grey",
+            "Give --mono if each picture is one field, or --order RGB if each is a cycle.",
+        )
+
+
 def field_order(stack: Stack, given: str | None) -> tuple[Colour, ...]:
     """The order asked for, or else the one that the channels' names give, or else red first."""
     if given is not None:
@@ -121,8 +145,11 @@ def field_order(stack: Stack, given: str | None) -> tuple[Colour, ...]:
     return order
 
 
-def _unclear(stack: Stack, why: str) -> InputError:
+def _unclear(
+    stack: Stack,
+    why: str,
+    advice: str = "If they do run in threes, give their order, such as --order RGB.",
+) -> InputError:
     return InputError(
-        f"It is unclear which planes of {stack.path} are which colour: {why}. "
-        "If they do run in threes, give their order, such as --order RGB."
+        f"It is unclear which planes of {stack.path} are which colour: {why}. {advice}"
     )

@@ -10,7 +10,9 @@ from icmos_app.errors import InputError
 from icmos_app.readers.base import Stack
 from icmos_drivers.field import Levels
 
-SENSOR_DEPTHS = (8, 10, 12, 14, 16, 32, 64)
+SENSOR_DEPTHS = range(8, 65, 2)
+DEAD_PIXEL_SHARE = 1e-3
+BRIGHTEST_UNIT_FLOAT = 32  # white is 1 in such files, but noise and flashes reach far past it
 SAMPLED_PLANES = 12
 BLOCK_PX = 16
 HIGHEST_PEDESTAL = 0.3  # of white
@@ -40,9 +42,19 @@ def _white_from_depth(stack: Stack) -> float:
     """Cameras store 10 or 12 bits in 16, so the depth is the least that holds every pixel."""
     if stack.bits or stack.dtype == np.uint8:
         return float(2 ** (stack.bits or 8) - 1)
-    brightest = max(float(stack.read(index).max()) for index in range(stack.count))
-    if stack.dtype.kind == "f" and brightest < 8:  # white is 1, and noise reaches past it
+    # Cameras mark dead pixels with the type's top value, which says nothing of the depth.
+    top = np.inf if stack.dtype.kind == "f" else np.iinfo(stack.dtype).max
+    brightest, has_top = 0.0, False
+    for plane in map(stack.read, range(stack.count)):
+        if (highest := plane.max()) == top:
+            highest, has_top = plane.max(where=plane != top, initial=0), True
+            if np.count_nonzero(plane == top) > DEAD_PIXEL_SHARE * plane.size + 1:
+                return float(top)
+        brightest = max(brightest, float(highest))
+    if stack.dtype.kind == "f" and brightest < BRIGHTEST_UNIT_FLOAT:
         return 1.0
+    if has_top and brightest > top / 4:
+        return float(top)
     return float(next((2**bits - 1 for bits in SENSOR_DEPTHS if 2**bits > brightest), brightest))
 
 

@@ -9,7 +9,7 @@ from icmos_app.errors import InputError
 from icmos_app.files.foreign import ForeignReel, Reading, field_order
 from icmos_app.files.reel import Reel
 from icmos_app.readers import open_stack
-from icmos_app.session.format import session_folder
+from icmos_app.session.format import owning_session
 from icmos_app.session.reader import Session
 
 
@@ -17,12 +17,16 @@ def open_reel(path: Path, reading: Reading, tell: Callable[[str], None]) -> Reel
     """`tell` gets whatever had to be estimated or left out."""
     with ExitStack() as opened:
         reel: Reel
-        if folder := session_folder(path):
+        if folder := owning_session(path):
             if reading != Reading(reading.black, reading.white):
                 raise InputError(
                     f"{path} is a session, which knows its own order, gamma and times."
                 )
             reel = opened.enter_context(Session(folder, reading.black, reading.white))
+            if path.suffix == ".tif":
+                tell(f"{path.name} is part of a session, so all of {folder} is read.")
+            for note in reel.notes:
+                tell(note)
             if reel.cycle_near(0) is None:
                 raise InputError(f"The session {path} holds no whole cycle of three fields.")
         else:
@@ -33,7 +37,8 @@ def open_reel(path: Path, reading: Reading, tell: Callable[[str], None]) -> Reel
 
 def describe(path: Path, with_index: bool) -> dict[str, Any]:
     """What `icmos info` prints. It reads no pixels, and estimates nothing."""
-    if folder := session_folder(path):
+    folder = owning_session(path)
+    if folder and path.suffix != ".tif":
         with Session(folder) as session:
             return session.describe(with_index)
     with open_stack(path) as stack:
@@ -47,7 +52,11 @@ def describe(path: Path, with_index: bool) -> dict[str, Any]:
         }
         if with_index:
             try:
-                letters = [c.name[0] for c in field_order(stack, None) if not stack.doubt]
+                letters = [
+                    c.name[0]
+                    for c in field_order(stack, None)
+                    if not (stack.colour_doubt or folder)
+                ]
             except InputError:
                 letters = []
             is_unix = stack.format != "video"

@@ -13,20 +13,42 @@ from icmos_app.errors import InputError
 FRAME_NAME = "frame-{:06}.png"
 
 
+def wants_folder(path: Path) -> bool:
+    """Whether an export to this name is a folder of frames."""
+    return path.is_dir() or not path.suffix
+
+
 def check_output(path: Path, force: bool, source: Path | None = None, folder: bool = False) -> None:
     """Refuse, before any slow work, a place where the result could not or should not go."""
+    from icmos_app.session.format import owning_session  # pydantic is slow to load
+
     if not path.parent.is_dir():
         raise InputError(f"The folder {path.parent} does not exist.")
+    if session := owning_session(path):
+        raise InputError(f"{path} belongs to the session {session}; choose another name.")
+    if source is not None and source.resolve() == path.resolve():
+        raise InputError(f"{path} is also the input; choose another name.")
+    if (
+        source is not None
+        and source.resolve() == path.resolve().parent
+        and not (folder or owning_session(source))
+    ):
+        raise InputError(f"{path} would become part of the input; put it outside {source}.")
     if not path.exists():
         return
     if path.is_dir() != folder:
         raise InputError(f"{path} is a {'file' if folder else 'folder'}; choose another name.")
-    if source is not None and source.resolve() in (path.resolve(), *path.resolve().parents):
-        raise InputError(f"{path} is also the input, or part of it; choose another name.")
-    if folder and not all(child.match("frame-*.png") for child in path.iterdir()):
+    if folder and not all(map(_is_exported_frame, path.iterdir())):
         raise InputError(f"The folder {path} holds other files; choose a new one.")
     if not force and not (folder and not any(path.iterdir())):
         raise InputError(f"{path} already exists; add --force to replace it.")
+
+
+def _is_exported_frame(path: Path) -> bool:
+    if not (path.match("frame-*.png") and path.is_file()):
+        return False
+    with path.open("rb") as file:
+        return b"tEXticmos" in file.read(64)  # our text chunk comes straight after the header
 
 
 @contextmanager

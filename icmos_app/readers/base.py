@@ -26,6 +26,9 @@ class Stack(ABC):
     is_encoded = False  # for display, with a gamma
     bits: int | None = None  # where the file states its depth
     doubt = ""  # why its planes may not simply run red, green, blue, red and so on
+    is_tangled = False  # so that no order of colours can settle the doubt
+    page_doubt = ""  # why its pages may not follow each other, which matters unless each is a cycle
+    page_steps: Sequence[int] | None = None  # each page's place in the count, if some are missing
     channel_names: Sequence[str] = ()
 
     def __init__(self, path: Path) -> None:
@@ -48,6 +51,10 @@ class Stack(ABC):
     @property
     def count(self) -> int:
         return self.pages * self.planes_per_page
+
+    @property
+    def colour_doubt(self) -> str:
+        return self.doubt or ("" if self.planes_per_page == 3 else self.page_doubt)
 
     def read(self, index: int) -> Planes:
         """Return plane `index`, shaped (height, width)."""

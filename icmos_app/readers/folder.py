@@ -1,18 +1,15 @@
 """A folder of numbered files, in natural order."""
 
-import re
 from bisect import bisect_right
 from contextlib import ExitStack
-from itertools import accumulate, pairwise
-from pathlib import Path
+from itertools import accumulate
 
 from natsort import natsorted, ns
 
 from icmos_app.errors import InputError
 from icmos_app.readers import open_stack, reader_name
 from icmos_app.readers.base import Planes, Stack
-
-CHANNEL_LABEL = re.compile(r"(^|[^a-z])(c|ch|channel)[_-]?$")
+from icmos_app.readers.file_names import arrange
 
 
 class FolderStack(Stack):
@@ -30,8 +27,11 @@ class FolderStack(Stack):
         self.planes_per_page, self.bits = first.planes_per_page, first.bits
         self.is_colour, self.is_encoded = first.is_colour, first.is_encoded
         self.channel_names = first.channel_names
-        self._files, doubt = _in_field_order(files, lone_planes=first.count == 1)
-        self.doubt = first.doubt or doubt
+        series = arrange(files, single_pages=first.pages == 1)
+        self._files, self.page_steps, self.page_doubt = series.files, series.steps, series.doubt
+        self.doubt = series.doubt if series.is_tangled else first.doubt
+        self.is_tangled = series.is_tangled or first.is_tangled
+        self.is_colour |= series.names_colours
         # Opening thousands of single pictures would be slow, so each is checked when it is read.
         self._pages = [1 if first.pages == 1 else self._file(n).pages for n in range(len(files))]
         self._starts = [0, *accumulate(self._pages)]
@@ -58,39 +58,3 @@ class FolderStack(Stack):
         if file.pages != self._pages[index]:
             raise InputError(f"{file.path} has {file.pages} pages, unlike {self._files[0].name}.")
         return file._read_page(number - self._starts[index])
-
-
-def _in_field_order(files: list[Path], lone_planes: bool) -> tuple[list[Path], str]:
-    """Return the files, and any reason to doubt that each follows the last."""
-    if not lone_planes:
-        return files, ""
-    parts = [re.split(r"(\d+)", path.name.lower()) for path in files]
-    for path, split in zip(files, parts, strict=True):
-        if split[::2] != parts[0][::2]:
-            return files, f"{files[0].name} and {path.name} are not one numbered series"
-    numbers = zip(*([int(number) for number in split[1::2]] for split in parts), strict=True)
-    varying = [
-        (label, column)
-        for label, column in zip(parts[0][::2], numbers, strict=False)
-        if len(set(column)) > 1
-    ]
-    channels = [column for label, column in varying if CHANNEL_LABEL.search(label)]
-    others = [column for label, column in varying if not CHANNEL_LABEL.search(label)]
-    if len(others) > 1:
-        return files, "more than one number changes in their names"
-    if channels:
-        # Micro-Manager names the channel before the time, so natural order would be all reds first.
-        keys = list(zip(*others, *channels, strict=True))
-        kinds, steps = {key[len(others) :] for key in keys}, {key[: len(others)] for key in keys}
-        if len(kinds) != 3 or len(keys) != 3 * len(steps):
-            return (
-                files,
-                f"their names give {len(kinds)} channels over {len(steps)} steps, "
-                f"in {len(keys)} files",
-            )
-        return [path for _, path in sorted(zip(keys, files, strict=True))], ""
-    rises = [later - earlier for earlier, later in pairwise(others[0] if others else ())]
-    for path, rise in zip(files, rises, strict=False):
-        if rise != min(rises):
-            return files, f"the numbers skip after {path.name}"
-    return files, ""

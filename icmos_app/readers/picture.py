@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from icmos_app.errors import InputError
 from icmos_app.readers.base import Planes, Stack
 
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
@@ -19,9 +20,12 @@ class PictureStack(Stack):
     def _open(self, opened: ExitStack) -> None:
         with warnings.catch_warnings(action="ignore"), Image.open(self.path) as header:
             self._describe(header.height, header.width, np.dtype(np.uint8))
+            if getattr(header, "is_animated", False) and header.format != "MPO":
+                raise InputError(f"{self.path} is animated; save its frames as separate files.")
+            colours = cv2.IMREAD_GRAYSCALE if header.mode == "LA" else cv2.IMREAD_ANYCOLOR
             header.verify()
         content = np.fromfile(self.path, np.uint8)
-        image = cv2.imdecode(content, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
+        image = cv2.imdecode(content, cv2.IMREAD_ANYDEPTH | colours)
         if image is None:
             raise EOFError
         self._describe(image.shape[0], image.shape[1], image.dtype)

@@ -55,6 +55,8 @@ class TiffStack(Stack):
             if axis not in "YXS"
         ]
         self.doubt = axes_doubt([*axes, ("S", self.planes_per_page)])
+        long = [axis for axis, n in axes if n > 1]
+        self.is_tangled = "C" in long[:-1]
         if file.ome_metadata:
             self._read_ome(file.ome_metadata, len(file.series))
         camera = first.tags.valueof(MICRO_MANAGER_TAG) or {}

@@ -1,5 +1,6 @@
 """Session format 1, which `docs/files.md` describes. Later releases must go on reading it."""
 
+import re
 from pathlib import Path
 from typing import Any, Literal
 
@@ -7,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 FORMAT = 1
 MANIFEST, EVENTS = "session.json", "events.jsonl"
+SEGMENT_NAME = re.compile(r"fields-(\d{6})\.(tif|jsonl)")
 SEGMENT_FIELDS = 600
 SEGMENT_BYTES = 1900 * 2**20  # some readers fail past 2 GiB
 
@@ -19,9 +21,10 @@ def index_path(folder: Path, number: int) -> Path:
     return segment_path(folder, number).with_suffix(".jsonl")
 
 
-def session_folder(path: Path) -> Path | None:
-    """The session that `path` is, or is the manifest of."""
-    folder = path.parent if path.name == MANIFEST else path
+def owning_session(path: Path) -> Path | None:
+    """The session that `path` is, or whose own file it is or would be."""
+    is_part = path.name in (MANIFEST, EVENTS) or SEGMENT_NAME.fullmatch(path.name)
+    folder = path.parent if is_part else path
     return folder if (folder / MANIFEST).is_file() or index_path(folder, 0).is_file() else None
 
 

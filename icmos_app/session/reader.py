@@ -26,12 +26,14 @@ class Session(Reel):
     ) -> None:
         """`black` and `white` replace the recorded levels."""
         self.path, self._black, self._white = folder, black, white
+        self.notes: list[str] = []
         self.manifest = self._read_manifest()
         self.simulated = self.manifest.simulated
         self._lines = lru_cache(maxsize=4)(self._read_lines)
         self._open: tuple[int, tifffile.TiffFile] | None = None
 
-        segments = range(len({path.stem for path in folder.glob("fields-[0-9]*")}))
+        names = (layout.SEGMENT_NAME.fullmatch(path.name) for path in folder.iterdir())
+        segments = range(1 + max((int(name[1]) for name in names if name), default=-1))
         counts = [len(self._lines(number)) for number in segments[:-1]]
         for number in segments[:-1]:
             layout.segment_path(folder, number).stat()
@@ -69,13 +71,15 @@ class Session(Reel):
     def pixels(self, position: int) -> Planes:
         number, page = self._locate(position)
         try:
-            stored = self._segment(number).pages[page]
-            if not is_whole(stored):
+            pages = self._segment(number).pages
+            stored, is_last = pages[page], self._starts[number + 1] == self.count
+            if not is_whole(stored) or not (is_last or len(pages) == len(self._lines(number))):
                 raise EOFError
             return stored.asarray()
         except Exception as error:
             raise InputError(
-                f"{layout.segment_path(self.path, number)} is damaged or cut short at page "
+                f"{layout.segment_path(self.path, number)} does not match its index, "
+                "or is damaged, at page "
                 f"{page + 1}."
             ) from error
 
@@ -121,15 +125,16 @@ class Session(Reel):
         lines, whole = len(self._lines(number)), 0
         with suppress(Exception):
             for page in self._segment(number).pages:
-                if whole == lines or not is_whole(page):
+                if not is_whole(page):
                     break
                 whole += 1
-        if self.manifest.ended is not None and whole < lines - 1:
+        # A writer that ended by itself can have left one line without its page, and no more.
+        if self.manifest.ended is not None and not 0 <= lines - whole <= 1:
             raise InputError(
-                f"{layout.segment_path(self.path, number)} is missing or cut short: "
-                f"it has {whole} of its {lines} fields."
+                f"{layout.segment_path(self.path, number)} or its index is missing or cut short: "
+                f"they hold {whole} and {lines} fields."
             )
-        return whole
+        return min(lines, whole)
 
     def _read_manifest(self) -> Manifest:
         path = self.path / layout.MANIFEST
@@ -145,12 +150,14 @@ class Session(Reel):
             raise InputError(f"{path} is damaged, or is not a session's manifest.") from error
 
     def _read_events(self) -> list[Happening]:
-        path = self.path / layout.EVENTS
-        try:
-            return [
-                Happening.model_validate_json(line)
-                for line in path.read_bytes().split(b"\n")[:-1]
-                if line.strip()
-            ]
-        except ValidationError as error:
-            raise InputError(f"{path} is damaged.") from error
+        """The fields stand without these, so damage here does not stop them being read."""
+        path, events = self.path / layout.EVENTS, []
+        lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else [b"missing"]
+        for line in lines:
+            with suppress(ValidationError):
+                events.append(Happening.model_validate_json(line))
+        if len(events) < len(lines):
+            self.notes.append(
+                f"{path} is missing or damaged, so some markers and events are left out."
+            )
+        return events

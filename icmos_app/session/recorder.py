@@ -92,20 +92,21 @@ class Recorder:
             notes=take.notes,
         )
         before = self._tally()
+
+        def losses() -> dict[str, float]:
+            return {name: count - before[name] for name, count in self._tally().items()}
+
+        # Not under the lock, since creating files may be slow, and the camera must not wait.
+        recording = Recording(take.folder, manifest, take.seconds, losses)
         with self._lock:
-            earlier = [item for _, items in self._recent for item in items]
-            if earlier:
-                earlier.append(_happening("trigger"))
-            self.recording = Recording(
-                take.folder,
-                manifest,
-                earlier,
-                take.seconds,
-                lambda: {key: n - before[key] for key, n in self._tally().items()},
-            )
+            if self._recent:
+                recording.add_earlier(
+                    [*(i for _, items in self._recent for i in items), _happening("trigger")]
+                )
+            self.recording = recording
             self._recent.clear()
         self.movie = LiveMovie(take.folder / MOVIE, manifest.simulated) if take.movie else None
-        return self.recording
+        return recording
 
     def mark(self, text: str) -> None:
         if self.recording:

@@ -11,7 +11,7 @@ from threading import Condition, Thread
 from icmos_app.errors import InputError, explain
 from icmos_app.session.format import Happening, Manifest
 from icmos_app.session.writer import SessionWriter
-from icmos_drivers.field import Field
+from icmos_drivers.field import Colour, Field
 
 QUEUE_BYTES = 512 * 2**20  # two seconds at the sensor's full rate
 RESERVE_BYTES, RESERVE_SHARE = 256 * 2**20, 0.05  # the smaller of the two is left free
@@ -30,7 +30,6 @@ class Recording:
         self,
         folder: Path,
         manifest: Manifest,
-        earlier: Iterable[Field | Happening] = (),
         seconds: float | None = None,
         losses: Callable[[], dict[str, float]] = dict,
     ) -> None:
@@ -42,11 +41,8 @@ class Recording:
         self.failed = False
         self.minutes_left: float | None = None
         self._writer = SessionWriter(folder, manifest)
-        self._queue = deque(earlier)
-        self._queued_bytes = sum(
-            item.pixels.nbytes for item in self._queue if isinstance(item, Field)
-        )
-        self._capacity = QUEUE_BYTES + self._queued_bytes
+        self._queue = deque[Field | Happening]()
+        self._queued_bytes, self._capacity, self._begun = 0, QUEUE_BYTES, False
         self._changed = Condition()
         self._miss: Happening | None = None
         self._limit_s, self._started_s, self._offered_bytes = seconds, time.perf_counter(), 0
@@ -79,12 +75,25 @@ class Recording:
         missed = f" The disk was too slow for {self.missed} more." if self.missed else ""
         return f"{self.ended} {self.fields} fields were written to {self.folder}.{missed}"
 
+    def add_earlier(self, items: Iterable[Field | Happening]) -> None:
+        """The pre-trigger buffer is already in memory, so the queue grows to take it."""
+        with self._changed:
+            for item in items:
+                size = item.pixels.nbytes if isinstance(item, Field) else 0
+                self._capacity += size
+                self.add(item)
+            self._offered_bytes = 0  # they say nothing of the rate
+
     def add(self, item: Field | Happening) -> None:
         with self._changed:
             self._check_time()
             if self.ended:
                 return
             if isinstance(item, Field):
+                # Starting on red lets other programs take the pages in threes.
+                self._begun |= item.colour == Colour.RED
+                if not self._begun:
+                    return
                 self._offered_bytes += item.pixels.nbytes
                 if self._queued_bytes + item.pixels.nbytes > self._capacity:
                     self._note_miss(item)

@@ -21,6 +21,7 @@ class SessionWriter:
         self._segments, self._room, self._shape = 0, 0, (0, 0)
         self._segment = ExitStack()
         self._files: list[BinaryIO] = []
+        self._made_folder = not folder.exists()
         folder.mkdir(parents=True, exist_ok=True)
         self._events = (folder / layout.EVENTS).open(
             "xb", buffering=0
@@ -89,7 +90,8 @@ class SessionWriter:
                 segment = (layout.segment_path(self.folder, 0), layout.index_path(self.folder, 0))
                 for path in (*segment, self.folder / layout.EVENTS, self.folder / layout.MANIFEST):
                     path.unlink(missing_ok=True)
-                self.folder.rmdir()
+                if self._made_folder:
+                    self.folder.rmdir()
 
     def _start_segment(self, field: Field) -> None:
         self.sync()

@@ -16,6 +16,8 @@ from icmos_app.sources import Source
 from icmos_app.window.main import LiveWindow
 from icmos_models.denoiser import Denoiser
 
+FIRST_PICTURE_MS = 300_000
+
 STYLE = """
 QPushButton:checked { background: #2f6f9f; }
 NoticeBar QLabel { color: white; padding: 6px; }
@@ -29,7 +31,7 @@ def start_qt() -> QApplication:
         return running
     qInstallMessageHandler(_explain_missing_screen)
     application = QApplication(["icmos"])
-    qInstallMessageHandler(None)
+    qInstallMessageHandler(_print_unless_harmless)
     application.setStyle("Fusion")
     palette = QPalette(QColor("#34373b"), QColor("#222426"))
     palette.setColor(QPalette.ColorGroup.Disabled, QPalette.ColorRole.WindowText, QColor("#9a9ea3"))
@@ -48,6 +50,11 @@ def _explain_missing_screen(kind: QtMsgType, _context: object, _message: str) ->
             flush=True,
         )
         os._exit(1)
+
+
+def _print_unless_harmless(_kind: QtMsgType, _context: object, message: str) -> None:
+    if "propagateSizeHints" not in message:  # said of every window when there is no screen
+        print(message, file=sys.stderr)
 
 
 def watch(
@@ -70,6 +77,8 @@ def watch(
         window.stop()
     if window.failure:
         raise window.failure.error
+    if seconds is not None and window.video.picture is None:
+        raise InputError(f"No picture came. {source.rig.fault if source.rig else ''}")
     return window
 
 
@@ -77,7 +86,8 @@ def _close_after(window: LiveWindow, seconds: float) -> None:
     deadline = QTimer(window, singleShot=True, interval=round(1e3 * seconds))
     deadline.timeout.connect(window.close)
     window.video.painted.connect(lambda: None if deadline.isActive() else deadline.start())
-    # Nobody may be watching a timed run, so it also ends if no picture can come.
+    # Nobody may be watching a timed run, so it also ends if no picture comes.
+    QTimer.singleShot(FIRST_PICTURE_MS, window, lambda: window.video.picture or window.close())
     watchdog = QTimer(window, interval=100)
     watchdog.timeout.connect(lambda: window.failure and window.close())
     watchdog.start()

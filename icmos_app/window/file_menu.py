@@ -14,7 +14,7 @@ from icmos_app.export.job import Export, Order, source_facts
 from icmos_app.export.render import caution_for, stamped
 from icmos_app.files.foreign import Reading
 from icmos_app.files.opening import open_reel
-from icmos_app.files.output import check_output, new_file, unused_path
+from icmos_app.files.output import check_output, new_file, unused_path, wants_folder
 from icmos_app.models import open_denoiser, shipped_models
 from icmos_app.sources import replay_source, rig_source, simulated_source
 from icmos_app.window.controls import file_dialog
@@ -109,7 +109,7 @@ class FileMenu(QMenu):
         )
 
         def work() -> None:
-            check_output(output, force, path, folder=not output.suffix)
+            check_output(output, force, path, wants_folder(output))
             # Its own reel and denoiser, since the player goes on using the window's.
             with open_reel(path, source.reading or Reading(), lambda _: None) as reel:
                 export = window.tasks.export = Export(reel, order)

@@ -95,6 +95,32 @@ def test_the_command(icmos, write_session, tmp_path):
     icmos("export", "night", "frames", "--end", 0.2, "--force")
     assert len(list((tmp_path / "frames").iterdir())) == 2
     assert "lasts 0.97 s" in icmos.refuses("export", "night", "a.mp4", "--start", 5)
-    assert "part of it" in icmos.refuses("export", "night", "night/fields-000000.tif", "--force")
-    assert "part of it" in icmos.refuses("export", "night", "night", "--force")
+    assert "belongs to the session" in icmos.refuses(
+        "export", "night", "night/fields-000000.tif", "--force"
+    )
+    assert "belongs to the session" in icmos.refuses("export", "night", "night", "--force")
     assert "knows its own" in icmos.refuses("denoise", "night", "a.tif", "--order", "BGR")
+
+
+def test_force_replaces_nobodys_data(icmos, write_session, stack_file, tmp_path):
+    write_session(6)
+    for source in ("night/session.json", stack_file):
+        assert "belongs to" in icmos.refuses("export", source, "night/fields-000000.tif", "--force")
+    (tmp_path / "theirs").mkdir()
+    Image.new("L", (4, 4)).save(tmp_path / "theirs/frame-000001.png")
+    assert "other files" in icmos.refuses("export", "night", "theirs", "--force")
+
+
+def test_a_segment_stands_for_its_session_and_stray_files_do_no_harm(
+    icmos, write_session, tmp_path
+):
+    folder = write_session(9, lost=[0])
+    (folder / "fields-000000 copy.tif").touch()
+    (folder / "events.jsonl").write_text("oops\n")
+    notes = icmos("denoise", folder / "fields-000000.tif", folder / "a.tif").stderr
+    assert "part of a session" in notes
+    assert "markers and events" in notes
+    icmos("denoise", folder, "b.tif")
+    np.testing.assert_array_equal(
+        *(tifffile.imread(p) for p in (folder / "a.tif", tmp_path / "b.tif"))
+    )

@@ -47,7 +47,7 @@ def video(path, frames, source, stored, codec="ffv1"):
         stream = file.add_stream(
             codec, 10, width=frames.shape[2], height=frames.shape[1], pix_fmt=stored
         )
-        stream.gop_size = 5
+        stream.gop_size, stream.codec_context.max_b_frames = 5, 0 if codec == "ffv1" else 2
         for frame in frames:
             file.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), source)))
         file.mux(stream.encode())
@@ -92,6 +92,7 @@ WRITERS = {
     ),
     "colour": lambda path: folder(path, lambda n: f"{n}.png", PAGES[..., ::-1]),
     "split": split_stacks,
+    "by-colour": lambda path: folder(path, lambda n: f"f{n // 3}_{'RGB'[n % 3]}.png"),
 }
 
 
@@ -155,8 +156,8 @@ def named_channels(path, names):
     ("name", "write", "why"),
     [
         ("gap", lambda p: folder(p, lambda n: f"{n + (n > 4)}.png"), "skip after 4.png"),
-        ("mixed", lambda p: folder(p, lambda n: f"{'rgb'[n % 3]}{n // 3}.png"), "not one numbered"),
-        ("two", lambda p: folder(p, lambda n: f"ch{n % 2}_{n // 2}.png"), "2 channels"),
+        ("mixed", lambda p: folder(p, lambda n: f"{'xyz'[n % 3]}{n // 3}.png"), "not one numbered"),
+        ("even", lambda p: folder(p, lambda n: f"{2 * n}.png"), "skip after 0.png"),
         ("grid", lambda p: folder(p, lambda n: f"{n % 3}_{n // 3}.png"), "more than one number"),
         ("dyes.ome.tif", lambda p: named_channels(p, ["DAPI", "FITC", "Cy5"]), "called DAPI"),
         (
@@ -176,9 +177,81 @@ def test_unclear_colours_are_not_guessed(tmp_path, name, write, why):
     assert len(fields_of(tmp_path / name, order="rgb")) == 12
 
 
+def stacks(path, *names):
+    path.mkdir()
+    for name in names:
+        tifffile.imwrite(path / name, PLANES)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda p: stacks(p, "red.tif", "green.tif", "blue.tif"),
+        lambda p: stacks(p, "C1-a.tif", "C2-a.tif", "C3-a.tif"),
+        lambda p: folder(p, lambda n: f"ch{n % 2}_{n // 2}.png"),
+        lambda p: tifffile.imwrite(
+            p,
+            PLANES.reshape(3, 4, 10, 14),
+            ome=True,
+            photometric="minisblack",
+            metadata={"axes": "CTYX"},
+        ),
+    ],
+)
+def test_no_order_is_accepted_for_planes_that_do_not_run_in_threes(tmp_path, write):
+    write(tmp_path / "a.tif")
+    with pytest.raises(InputError, match=r"unclear.*Save them"):
+        fields_of(tmp_path / "a.tif", order="RGB")
+
+
+def test_a_missing_file_or_frame_does_not_shift_the_colours(tmp_path):
+    folder(tmp_path / "gap", lambda n: f"{n + (n > 4)}.png")
+    with av.open(tmp_path / "gap.avi", "w") as file:
+        stream = file.add_stream("ffv1", 10, width=14, height=10, pix_fmt="gray16le")
+        for n, plane in enumerate(PLANES):
+            frame = av.VideoFrame.from_ndarray(plane, "gray16le")
+            frame.pts = n + (n > 4)
+            file.mux(stream.encode(frame))
+    for name in ("gap", "gap.avi"):
+        with pytest.raises(InputError, match="unclear"):
+            fields_of(tmp_path / name)
+        assert [f.colour for f in fields_of(tmp_path / name, order="RGB")][3:7] == [0, 1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"), [("a.avi", "mpeg4"), ("a.avi", "libx264"), ("a.mkv", "libx264")]
+)
+def test_mono_video_saved_as_colour(tmp_path, name, codec):
+    frames = np.stack([np.full((32, 48, 3), 20 + 7 * n, np.uint8) for n in range(30)])
+    video(tmp_path / name, frames, "rgb24", "yuv420p", codec)
+    with pytest.raises(InputError, match="--mono"):
+        fields_of(tmp_path / name)
+    with open_reel(tmp_path / name, Reading(mono=True), print) as reel:
+        for n in (0, 1, 2, 29, 3, 4, 17):
+            assert reel.pixels(n).mean() == pytest.approx(20 + 7 * n, abs=3)
+
+
+def test_a_cut_matroska_file_is_refused(tmp_path):
+    video(path := tmp_path / "a.mkv", PLANES, "gray16le", "gray16le")
+    path.write_bytes(path.read_bytes()[:2500])
+    with pytest.raises(InputError, match="cut short"):
+        open_stack(path)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "spike", "white"), [("u2", 65535, 1023), ("u2", 40000, 65535), ("i4", 80000, 262143)]
+)
+def test_white_follows_the_depth_in_use(tmp_path, dtype, spike, white):
+    planes = PLANES.astype(dtype)
+    planes[:, 0, 0] = spike
+    np.save(tmp_path / "a.npy", planes)
+    assert fields_of(tmp_path / "a.npy")[0].levels.white == white
+
+
 def test_channel_names_give_the_order(tmp_path):
     named_channels(tmp_path / "a.ome.tif", ["Blue", "green", "R"])
     assert [field.colour for field in fields_of(tmp_path / "a.ome.tif")[:3]] == [2, 1, 0]
+    assert fields_of(tmp_path / "a.ome.tif", offset=1)[0].colour == Colour.GREEN
 
 
 def test_ser_times_are_unix_times(icmos, tmp_path):

@@ -131,11 +131,13 @@ def test_a_last_segment_torn_at_any_byte_keeps_every_whole_field(tmp_path, monke
         (lambda f: (f / "session.json").unlink(), "No such file"),
         (lambda f: layout.segment_path(f, 1).unlink(), "fields-000001.tif"),
         (lambda f: layout.segment_path(f, 2).write_bytes(b"II"), "cut short"),
+        (lambda f: layout.index_path(f, 2).write_bytes(b""), "cut short"),
     ],
 )
 def test_a_spoilt_copy_is_not_passed_off_as_whole(icmos, tmp_path, monkeypatch, spoil, cause):
     monkeypatch.setattr(layout, "SEGMENT_FIELDS", 4)
-    recording = Recording(tmp_path / "s", MANIFEST, map(field, range(12)))
+    recording = Recording(tmp_path / "s", MANIFEST)
+    recording.add_earlier(map(field, range(12)))
     recording.stop()
     recording.wait()
     spoil(tmp_path / "s")
@@ -166,7 +168,8 @@ def test_what_a_stalled_disk_misses_is_counted_and_indexed(tmp_path, monkeypatch
     "remove", [shutil.rmtree, lambda path: path.rename(path.with_name("moved"))]
 )
 def test_taking_the_folder_away_stops_the_recording_and_says_so(tmp_path, remove):
-    recording = Recording(tmp_path / "s", MANIFEST, map(field, range(4)))
+    recording = Recording(tmp_path / "s", MANIFEST)
+    recording.add_earlier(map(field, range(4)))
     wait_for(lambda: recording.fields == 4)
     remove(tmp_path / "s")
     recording.add(field(4))
@@ -212,7 +215,7 @@ def test_a_write_that_fails_halfway_keeps_the_earlier_fields(tmp_path):
 def test_pre_trigger_markers_and_events_land_in_their_places(tmp_path):
     source = simulated_source((32, 32))
     recorder = Recorder(source, None)
-    recorder.pre_trigger_s = 0.35
+    recorder.pre_trigger_s = 0.45
     for n in range(10):
         recorder.offer(field(n))
     recorder.start(Take(tmp_path))
@@ -268,7 +271,7 @@ def test_record_then_info_then_denoise(icmos, tmp_path):
         True,
         "é <b>",
     )
-    assert "".join(line["colour"] for line in facts["index"]) in "RGB" * 99
+    assert "".join(line["colour"] for line in facts["index"]) == ("RGB" * 99)[: facts["fields"]]
     times = [before_ns, *(line["time_ns"] for line in facts["index"]), time.time_ns()]
     assert times == sorted(set(times))
     pages = tifffile.imread(tmp_path / "a night/fields-000000.tif")

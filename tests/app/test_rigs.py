@@ -208,3 +208,12 @@ def test_the_guided_phase_check(open_window, until, click):
     check_with_red()
     card.faults.drop = 0.05
     until(lambda: window.video.caution)
+
+
+def test_a_mistake_that_only_a_frame_shows_is_still_an_error_at_the_start(
+    icmos, varispec_rig, tmp_path
+):
+    rig = tmp_path / "rig.toml"
+    rig.write_text(rig.read_text().replace("# black_level = 0", "black_level = 300"))
+    assert "black_level must be below 255" in icmos.refuses("record", "s", "--rig", rig)
+    assert "black_level must be below 255" in icmos.refuses("view", "--rig", rig, "--seconds", 1)

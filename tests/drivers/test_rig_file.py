@@ -93,7 +93,7 @@ def test_a_producer_is_found_beside_the_rig_file(read, tmp_path_factory):
         (VARISPEC, 'kind = "varispec"', "", "filter.kind must be one of"),
         (VARISPEC, "610, 540, 460", "460, 540, 610", "the longest first"),
         (VARISPEC, "610, 540, 460", "610, 540", "filter.wavelengths_nm needs three values"),
-        (VARISPEC, "= 50", "= -5", "filter.settle_ms should be greater than or equal to 0"),
+        (VARISPEC, "= 50", "= 0.05", "filter.settle_ms should be greater than or equal to 1"),
         (VARISPEC, "= 50", "= nan", "filter.settle_ms should be a finite number"),
         (VARISPEC, "= 50", "= true", "settle_ms cannot be true"),
         (VARISPEC, "= 50", "= 5,5", "line 13"),

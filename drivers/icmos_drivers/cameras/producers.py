@@ -4,8 +4,9 @@ import logging
 import os
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 from icmos_drivers.errors import RigError
@@ -35,12 +36,25 @@ def loaded_producer(cti: Path) -> Iterator[Any]:
     try:
         try:
             harvester.add_file(str(cti), check_validity=True)
-            harvester.update()
+            with _native_messages_hidden():
+                harvester.update()
         except Exception as error:
             raise RigError(f"The camera's producer {cti} does not load: {error}") from error
         yield harvester
     finally:
         _each_regardless(harvester.reset, lambda: [p.close() for p in harvester._producers])
+
+
+@contextmanager
+def _native_messages_hidden() -> Iterator[None]:
+    """The GenTL library lists, on standard error, each optional call that a producer lacks."""
+    with ExitStack() as restore:
+        with suppress(OSError):  # a program with no console has no standard error
+            kept = os.dup(2)
+            restore.callback(os.close, kept)
+            restore.callback(os.dup2, kept, 2)
+            os.dup2(restore.enter_context(TemporaryFile()).fileno(), 2)
+        yield
 
 
 def release_acquirer(acquirer: Any) -> None:

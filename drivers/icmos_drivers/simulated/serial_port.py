@@ -44,6 +44,8 @@ class SimulatedPort:
         self.faults = faults or LineFaults()
         self._chance = random.Random(self.faults.seed)
         self._unplugged = Event()
+        self._thread: Thread
+        self._ends: tuple[int, int]
 
     def __enter__(self) -> Self:
         self.plug_in()
