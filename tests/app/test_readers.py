@@ -226,9 +226,11 @@ def test_mono_video_saved_as_colour(tmp_path, name, codec):
     video(tmp_path / name, frames, "rgb24", "yuv420p", codec)
     with pytest.raises(InputError, match="--mono"):
         fields_of(tmp_path / name)
+    with av.open(tmp_path / name) as file:
+        greens = [frame.to_ndarray(format="rgb24")[..., 1] for frame in file.decode(video=0)]
     with open_reel(tmp_path / name, Reading(mono=True), print) as reel:
         for n in (0, 1, 2, 29, 3, 4, 17):
-            assert reel.pixels(n).mean() == pytest.approx(20 + 7 * n, abs=3)
+            np.testing.assert_array_equal(reel.pixels(n), greens[n])
 
 
 def test_a_cut_matroska_file_is_refused(tmp_path):

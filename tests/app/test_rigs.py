@@ -183,7 +183,7 @@ def test_exposure_and_gain_change_live(qtbot, open_window, until):
         )
     )
     assert window.video.picture.measured.frame.denoised.mean() == pytest.approx(
-        before * 0.4, rel=0.1
+        before * 0.5, rel=0.1
     )
 
 

@@ -13,7 +13,7 @@ from icmos_drivers.simulated.scene import Scene
 from icmos_drivers.simulated.tube import GAMMA, LEVELS, Tube
 
 # With the time that it takes to draw a field, these give the paper's 10 frames a second.
-EXPOSURE_S, READOUT_S, SETTLE_S = 0.025, 0.001, 0.003
+EXPOSURE_S, READOUT_S, SETTLE_S = 0.020, 0.001, 0.003
 
 
 class Photographer:
