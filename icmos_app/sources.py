@@ -11,7 +11,8 @@ from icmos_app.lab.metrics import Region
 from icmos_app.pipeline.denoise import FieldStream
 from icmos_app.replay import Player
 from icmos_drivers.config import RigConfig
-from icmos_drivers.rig import Parts, Rig
+from icmos_drivers.parts import Parts
+from icmos_drivers.rig import Rig
 from icmos_drivers.rig_file import read_rig_file
 from icmos_drivers.simulated import scene
 from icmos_drivers.simulated.rig import simulated_rig

@@ -1,18 +1,17 @@
 """A rig as the app sees it: an endless run of fields that survives faults and counts them."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from threading import Event, Lock
 
 from icmos_drivers.clock import Clock, StoppedError
-from icmos_drivers.config import RigConfig, Timing
 from icmos_drivers.connection import Connection, Settings
-from icmos_drivers.devices import Camera, ColourFilter, Control, Lamp
+from icmos_drivers.devices import Control
 from icmos_drivers.errors import DoubtError, RigError
 from icmos_drivers.field import Colour, Field, Levels
-from icmos_drivers.filters import open_filter
+from icmos_drivers.parts import Parts
 from icmos_drivers.sequencing.stream import Capture, Losses, Stream
 
 RESTARTS_BEFORE_RECONNECTING = 3
@@ -33,33 +32,6 @@ class Gap:
     start_ns: int  # Unix time
     seconds: float
     cause: str
-
-
-@dataclass(frozen=True, slots=True)
-class Parts:
-    """How to open a rig's devices, again and again."""
-
-    timing: Timing
-    open_camera: Callable[[], Camera]
-    open_filter: Callable[[Clock], ColourFilter] | None
-    settle_s: float
-    lamp: Lamp | None = None
-
-    @classmethod
-    def of(cls, config: RigConfig) -> "Parts":
-        from icmos_drivers.cameras.genicam import (
-            GenicamCamera,
-        )  # its native libraries are slow to load
-
-        camera, colour_filter = config.camera, config.filter
-        if colour_filter is None:
-            return cls(camera, lambda: GenicamCamera(camera), None, 0)
-        return cls(
-            camera,
-            lambda: GenicamCamera(camera),
-            lambda clock: open_filter(colour_filter, clock),
-            colour_filter.settle_ms / 1e3,
-        )
 
 
 class Rig:

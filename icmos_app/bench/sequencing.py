@@ -13,7 +13,8 @@ import numpy as np
 from icmos_drivers.clock import Clock
 from icmos_drivers.config import Timing
 from icmos_drivers.filters import open_filter
-from icmos_drivers.rig import Parts, Rig
+from icmos_drivers.parts import Parts
+from icmos_drivers.rig import Rig
 from icmos_drivers.simulated.bench_filters import KINDS, simulated_controller
 from icmos_drivers.simulated.camera import Build, SimulatedCamera
 from icmos_drivers.simulated.optics import Optics

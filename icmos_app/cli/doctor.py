@@ -15,7 +15,7 @@ from icmos_drivers.errors import RigError
 
 if TYPE_CHECKING:
     from icmos_app.doctor.survey import Survey
-    from icmos_drivers.rig import Parts
+    from icmos_drivers.parts import Parts
 
 
 def doctor(
@@ -43,7 +43,7 @@ def doctor(
     """List ports, producers, cameras and the GPU, and check a rig (by default the last used)."""
     from icmos_app.doctor.starter import starter_rig
     from icmos_app.doctor.survey import take_survey
-    from icmos_drivers.rig import Parts
+    from icmos_drivers.parts import Parts
     from icmos_drivers.rig_file import read_rig_file
 
     if kind and not write:

@@ -14,7 +14,8 @@ from icmos_app.pipeline.runner import Pipeline, Stage
 from icmos_drivers.clock import Clock
 from icmos_drivers.errors import RigError
 from icmos_drivers.field import Colour
-from icmos_drivers.rig import Parts, Rig
+from icmos_drivers.parts import Parts
+from icmos_drivers.rig import Rig
 
 TIMED_CYCLES = 8
 DARK_CYCLES = 4

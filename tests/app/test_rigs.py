@@ -16,7 +16,8 @@ from icmos_drivers.clock import Clock
 from icmos_drivers.config import Timing
 from icmos_drivers.errors import RigError
 from icmos_drivers.field import Colour, Field, Levels
-from icmos_drivers.rig import Parts, Rig
+from icmos_drivers.parts import Parts
+from icmos_drivers.rig import Rig
 from icmos_drivers.simulated.camera import Build, CameraFaults, SimulatedCamera
 from icmos_drivers.simulated.optics import Optics, SimulatedFilter
 

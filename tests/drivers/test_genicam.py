@@ -15,7 +15,8 @@ from icmos_drivers.cameras.genicam import BUFFERS, GenicamCamera
 from icmos_drivers.clock import Clock
 from icmos_drivers.config import GenicamConfig
 from icmos_drivers.errors import RigError
-from icmos_drivers.rig import Parts, Rig
+from icmos_drivers.parts import Parts
+from icmos_drivers.rig import Rig
 from icmos_drivers.rig_file import read_rig_file
 from icmos_drivers.simulated.optics import Optics, SimulatedFilter
 

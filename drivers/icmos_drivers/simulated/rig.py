@@ -6,7 +6,8 @@ from numpy.typing import NDArray
 from icmos_drivers.clock import Clock
 from icmos_drivers.config import Timing
 from icmos_drivers.field import Colour
-from icmos_drivers.rig import Parts, Rig
+from icmos_drivers.parts import Parts
+from icmos_drivers.rig import Rig
 from icmos_drivers.simulated.camera import Build, Exposure, SimulatedCamera
 from icmos_drivers.simulated.optics import Optics, SimulatedFilter, SimulatedLamp
 from icmos_drivers.simulated.scene import Scene
