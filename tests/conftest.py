@@ -21,6 +21,7 @@ from icmos_drivers.simulated.serial_port import SimulatedPort
 from icmos_drivers.simulated.tube import LEVELS, Tube
 from icmos_resources import RIGS
 
+os.environ["OMP_NUM_THREADS"] = "1"  # on a busy machine, torch's threads mostly wait for each other
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

@@ -7,16 +7,19 @@ import numpy as np
 from icmos_app.errors import InputError
 from icmos_app.readers.base import Planes, Stack
 
-GREY_WITHIN = 0.016  # of the type's range, which allows for a codec's rounding
+GREY_WITHIN = 0.016  # of the picture's range, which allows for a codec's rounding
 
 
 def looks_mono(stack: Stack) -> bool:
     if not (stack.is_colour and stack.planes_per_page == 3 and stack.pages >= 3):
         return False
-    full_scale = 1 if stack.dtype.kind == "f" else np.iinfo(stack.dtype).max
+    least_scale = 255 if stack.dtype == np.uint8 else 0
     pages = (0, stack.pages // 2, stack.pages - 1)
     colours = (np.stack([stack.read(3 * page + c) for c in range(3)]) for page in pages)
-    return all(np.ptp(planes, axis=0).max() <= GREY_WITHIN * full_scale for planes in colours)
+    return all(
+        np.ptp(planes, axis=0).max() <= GREY_WITHIN * max(planes.max(), least_scale)
+        for planes in colours
+    )
 
 
 class MonoStack(Stack):

@@ -4,6 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+# Without it in hardware, bfloat16 is far slower than float32.
+CPU_HAS_BFLOAT16 = any(torch.cpu.get_capabilities().get(n) for n in ("avx512_bf16", "amx_bf16"))
+
 
 class Conv(nn.Module):
     """A convolution whose weight is stored as a matrix, which is the form that Muon optimises."""
@@ -71,7 +74,8 @@ class UNet(nn.Module):
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         x = self.stem(features.contiguous(memory_format=torch.channels_last)).relu()
         # The stem stays in float32: bfloat16 would round the small differences away.
-        with torch.autocast(x.device.type, torch.bfloat16, enabled=self.training):
+        halved = self.training and (x.is_cuda or CPU_HAS_BFLOAT16)
+        with torch.autocast(x.device.type, torch.bfloat16, enabled=halved):
             fine = self.squeeze(x)
             middle = _refine(self.middle_in, self.to_middle(fine).relu())
             coarse = self.to_coarse(middle).relu()
