@@ -1,3 +1,5 @@
+from itertools import repeat
+
 import av
 import cv2
 import numpy as np
@@ -7,7 +9,7 @@ import torch
 
 from icmos_drivers.field import Colour
 from icmos_drivers.simulated.scene import Scene
-from icmos_models.training import checkpoint, sequences
+from icmos_models.training import checkpoint, sequences, trainer
 from icmos_models.training.dkpnn import Dkpnn, State
 from icmos_models.training.footage import load_footage
 from icmos_models.training.loss import frame_loss
@@ -75,19 +77,16 @@ def test_the_same_seed_gives_the_same_batches(data):
         assert all(map(torch.equal, first, second))
 
 
-def test_a_short_run_learns(data, tmp_path):
-    footage = load_footage(data)
-    train(footage, tmp_path / "w", Recipe(150, batch=4, crop=32), None, lambda *_: None)
-    fields, flows, truth = (
-        part[0] for part in next(sequences.batches(footage, 16, 48, 8, (9,))).chunk
-    )
+def test_a_short_run_fits_one_batch_and_saves_what_it_learnt(data, tmp_path, monkeypatch):
+    batch = next(sequences.batches(load_footage(data), 4, 32, 4, (9,)))
+    monkeypatch.setattr(trainer, "batches", lambda *_: repeat(batch))
+    train(None, tmp_path / "w", Recipe(80), None, lambda *_: None)
+    fields, flows, truth = (part[0] for part in batch.chunk)
     before, after = (
-        frame_loss(
-            model.eval()(fields, flows, torch.ones(1), State.blank(fields)).frame, truth
-        ).mean()
+        frame_loss(model.eval()(fields, flows, torch.ones(1), State.blank(fields)).frame, truth)
         for model in (Dkpnn(), checkpoint.load(tmp_path / "w")[0])
     )
-    assert after < 0.97 * before
+    assert after.mean() < 0.7 * before.mean()
 
 
 def test_the_commands_train_resume_export_and_run_a_model(icmos, data, tmp_path, stack_file):
