@@ -39,8 +39,9 @@ def start(
 
 
 def main() -> None:
-    # As with Ctrl-C, unfinished output is removed on the way out.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Either one finishes a recording and removes unfinished output, even in a script's background.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
     try:
         app()
     except (*USER_ERRORS, MemoryError) as error:
