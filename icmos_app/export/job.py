@@ -3,11 +3,11 @@
 from bisect import bisect_left
 from collections.abc import Generator
 from dataclasses import dataclass
-from importlib.metadata import version
 from itertools import chain, islice, takewhile
 from pathlib import Path
 from threading import Event
 
+from icmos_app.about import SOFTWARE
 from icmos_app.errors import InputError
 from icmos_app.export.sinks import Target, is_snapshot, sink_for
 from icmos_app.files.reel import Reel
@@ -37,7 +37,7 @@ class Order:
 
 def source_facts(name: str, simulated: bool | None, view: View, model: str) -> dict[str, object]:
     return {
-        "software": f"icmos {version('icmos')}",
+        "software": SOFTWARE,
         "source": name,
         "simulated": simulated,
         "view": view.value.lower(),

@@ -1,7 +1,7 @@
 """Opens whatever a user points at: a session, or a file or folder from another program."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ from icmos_app.errors import InputError
 from icmos_app.files.foreign import ForeignReel, Reading, field_order
 from icmos_app.files.reel import Reel
 from icmos_app.readers import open_stack
+from icmos_app.readers.base import Stack
 from icmos_app.session.format import owning_session
 from icmos_app.session.reader import Session
 
@@ -51,22 +52,21 @@ def describe(path: Path, with_index: bool) -> dict[str, Any]:
             "bits": stack.bits,
         }
         if with_index:
-            try:
-                letters = [
-                    c.name[0]
-                    for c in field_order(stack, None)
-                    if not (stack.colour_doubt or folder)
-                ]
-            except InputError:
-                letters = []
-            is_unix = stack.format != "video"
-            facts["index"] = [
-                {
-                    "colour": letters[index % 3] if letters else None,
-                    "time_ns": stack.page_time_ns(index // stack.planes_per_page)
-                    if is_unix
-                    else None,
-                }
-                for index in range(stack.count)
-            ]
+            facts["index"] = _index(stack, in_session=folder is not None)
         return facts
+
+
+def _index(stack: Stack, in_session: bool) -> list[dict[str, Any]]:
+    """A session's segment gets no colours here, since only the session's own index knows them."""
+    letters: list[str | None] = [None] * 3
+    if not (stack.colour_doubt or in_session):
+        with suppress(InputError):
+            letters = [colour.name[0] for colour in field_order(stack, None)]
+    is_unix = stack.format != "video"
+    return [
+        {
+            "colour": letters[index % 3],
+            "time_ns": stack.page_time_ns(index // stack.planes_per_page) if is_unix else None,
+        }
+        for index in range(stack.count)
+    ]

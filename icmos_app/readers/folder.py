@@ -33,8 +33,8 @@ class FolderStack(Stack):
         self.is_tangled = series.is_tangled or first.is_tangled
         self.is_colour |= series.names_colours
         # Opening thousands of single pictures would be slow, so each is checked when it is read.
-        self._pages = [1 if first.pages == 1 else self._file(n).pages for n in range(len(files))]
-        self._starts = [0, *accumulate(self._pages)]
+        pages = [1 if first.pages == 1 else self._file(n).pages for n in range(len(files))]
+        self._starts = [0, *accumulate(pages)]
         self.pages = self._starts[-1]
 
     def _file(self, number: int) -> Stack:
@@ -55,6 +55,6 @@ class FolderStack(Stack):
     def _read_page(self, number: int) -> Planes:
         index = bisect_right(self._starts, number) - 1
         file = self._file(index)
-        if file.pages != self._pages[index]:
+        if file.pages != self._starts[index + 1] - self._starts[index]:
             raise InputError(f"{file.path} has {file.pages} pages, unlike {self._files[0].name}.")
         return file._read_page(number - self._starts[index])

@@ -3,11 +3,11 @@
 import time
 from collections import deque
 from dataclasses import asdict, dataclass
-from importlib.metadata import version
 from pathlib import Path
 from threading import Lock
 from typing import Any
 
+from icmos_app.about import SOFTWARE
 from icmos_app.errors import InputError
 from icmos_app.export.live_movie import LiveMovie
 from icmos_app.pipeline.denoise import Frame
@@ -79,7 +79,7 @@ class Recorder:
         self.close()
         source, rig = self._source, self._rig
         manifest = Manifest(
-            software=f"icmos {version('icmos')}",
+            software=SOFTWARE,
             started_ns=time.time_ns(),
             simulated=source.simulated,
             source=source.name,

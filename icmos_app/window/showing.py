@@ -87,11 +87,12 @@ class Showing:
         reports = self.reports()
         fields, frames = (sum(r.dropped for r in part) for part in (reports[:2], reports[2:]))
         pace = f"{self.pace.frames_per_s:.1f} frames/s"
-        if self.warnings().alarm:
+        alarm = self.warnings().alarm
+        if alarm:
             pace = "No video"
         elif self.paused:
             pace = "Paused"
         if self.source.player:
             return pace
-        delay = "" if self.warnings().alarm else f"    delay {1e3 * self.pace.delay_s:.0f} ms"
+        delay = "" if alarm else f"    delay {1e3 * self.pace.delay_s:.0f} ms"
         return f"{pace}{delay}    dropped: {fields} fields, {frames} frames"
