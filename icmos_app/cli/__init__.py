@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from icmos_app.cli import bench, doctor, files, model, record, view
+from icmos_app.cli import bench, doctor, enhance, files, lab, model, record, view
 from icmos_app.errors import USER_ERRORS, explain
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -22,6 +22,8 @@ for command in (
     bench.bench,
 ):
     app.command()(command)
+app.add_typer(lab.app)
+app.add_typer(enhance.app)
 app.add_typer(model.app, name="model")
 
 

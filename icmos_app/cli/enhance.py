@@ -1,0 +1,5 @@
+"""Commands that enhance still pictures."""
+
+import typer
+
+app = typer.Typer()

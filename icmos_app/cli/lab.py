@@ -1,0 +1,5 @@
+"""Commands for the lab bench."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,1 @@
+"""The still enhancer: a prior, fusion and refinement."""

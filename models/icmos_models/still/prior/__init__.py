@@ -1,0 +1,1 @@
+"""The deep image prior. Only this part of the enhancer needs torch."""
