@@ -1,0 +1,38 @@
+"""Uses the video denoiser on a still picture, in place of the deep image prior."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from icmos_models.denoiser import Denoiser
+from icmos_models.priors import Plane
+from icmos_models.still.grain import Grain
+
+VIEWS = 8  # every turn and flip
+
+
+def denoise_views(noisy: Plane, denoiser: Denoiser, seed: int) -> Iterator[tuple[float, Plane]]:
+    """Yield the share done, and the mean so far. Pictures are (height, width, 1 or 3)."""
+    grain = Grain.measure(noisy) if noisy.shape[2] == 1 else None
+    random = np.random.default_rng(seed)
+    total = np.zeros_like(noisy)
+    for number in range(VIEWS):
+        view, its_total = (_turned(x, number) for x in (noisy, total))
+        denoiser.reset()
+        clean = denoiser((_as_colour(view, grain, random) if grain else view).transpose(2, 0, 1))
+        its_total += clean.mean(axis=0)[..., None] if grain else clean.transpose(1, 2, 0)
+        yield (number + 1) / VIEWS, total / np.float32(number + 1)
+
+
+def _turned(picture: Plane, number: int) -> Plane:
+    return np.rot90(picture[::-1] if number >= 4 else picture, number)
+
+
+def _as_colour(grey: Plane, grain: Grain, random: np.random.Generator) -> Plane:
+    """Three planes whose noise looks independent, and whose mean is exactly `grey`.
+
+    The denoiser takes whatever all three colours share for texture, and would keep the grain.
+    """
+    noise = grain.draw(grey, 3, random)
+    colour: Plane = grey + np.float32(np.sqrt(3)) * (noise - noise.mean(axis=2, keepdims=True))
+    return colour
