@@ -8,6 +8,10 @@ class InputError(Exception):
     """A file or a setting cannot be used."""
 
 
+class CancelledError(Exception):
+    """The user gave a job up."""
+
+
 USER_ERRORS = (InputError, ModelError, RigError, OSError)
 
 

@@ -12,22 +12,37 @@ from icmos_app.files.output import new_file
 REMEMBERED_RECORDINGS = 10
 
 
-def _paths(name: str) -> list[Path]:
+def recall(name: str) -> bytes:
     try:
-        return [Path(text) for text in json.loads(_note(name).read_bytes())]
-    except (OSError, ValueError, TypeError):
-        return []
+        return _note(name).read_bytes()
+    except OSError:
+        return b""
 
 
-def _keep(name: str, paths: list[Path]) -> None:
+def keep(name: str, content: str) -> None:
     with suppress(OSError, InputError):  # a read-only home folder is no reason to stop the video
         _note(name).parent.mkdir(parents=True, exist_ok=True)
         with new_file(_note(name), force=True) as scratch:
-            scratch.write_text(json.dumps([str(path.absolute()) for path in paths]))
+            scratch.write_text(content, "utf-8")
+
+
+def _paths(name: str) -> list[Path]:
+    try:
+        return [Path(text) for text in json.loads(recall(name))]
+    except (ValueError, TypeError):
+        return []
+
+
+def _keep_paths(name: str, paths: list[Path]) -> None:
+    keep(name, json.dumps([str(path.absolute()) for path in paths]))
 
 
 def _note(name: str) -> Path:
-    return user_state_path("icmos", appauthor=False) / f"{name}.json"
+    return state_folder() / f"{name}.json"
+
+
+def state_folder() -> Path:
+    return user_state_path("icmos", appauthor=False)
 
 
 def last_rig() -> Path | None:
@@ -36,7 +51,7 @@ def last_rig() -> Path | None:
 
 
 def remember_rig(path: Path) -> None:
-    _keep("rig", [path])
+    _keep_paths("rig", [path])
 
 
 def recent_recordings() -> list[Path]:
@@ -45,7 +60,7 @@ def recent_recordings() -> list[Path]:
 
 def remember_recording(path: Path) -> None:
     others = [other for other in recent_recordings() if other != path.absolute()]
-    _keep("recent", [path, *others][:REMEMBERED_RECORDINGS])
+    _keep_paths("recent", [path, *others][:REMEMBERED_RECORDINGS])
 
 
 def output_folder() -> Path:
@@ -54,4 +69,4 @@ def output_folder() -> Path:
 
 
 def remember_output_folder(path: Path) -> None:
-    _keep("folder", [path])
+    _keep_paths("folder", [path])

@@ -162,16 +162,38 @@ class MeadowlarkConfig(SerialConfig):
         return self
 
 
-class GenericConfig(SerialConfig):
-    kind: Literal["generic"]
+class WrittenOutConfig(SerialConfig):
+    """A device that icmos knows only from the rig file."""
+
     terminator: Bytes
-    commands: PerColour[Annotated[Bytes, Field(min_length=1)]]
-    replies: Annotated[PerColour[Bytes], BeforeValidator(_for_each_colour)]
     reply_terminator: Bytes | None = None
-    setup: tuple[Bytes, ...] = ()
     data_bits: Literal[7, 8] = 8
     parity: Forgiving[Literal["none", "even", "odd"]] = "none"
     stop_bits: Literal[1, 2] = 1
+
+    @property
+    def reply_end(self) -> str:
+        return self.terminator if self.reply_terminator is None else self.reply_terminator
+
+
+class LampConfig(WrittenOutConfig):
+    lux: Annotated[tuple[Annotated[float, Field(gt=0)], ...], BeforeValidator(_as_list)]
+    commands: Annotated[tuple[Bytes, ...], BeforeValidator(_as_list)]
+    reply: Bytes
+
+    @model_validator(mode="after")
+    def _check_commands(self) -> Self:
+        different = {len(set(self.lux)), len(set(self.commands) - {""})}
+        if not self.lux or different | {len(self.commands)} != {len(self.lux)}:
+            raise ValueError("commands needs one command for each level in lux, none repeated")
+        return self
+
+
+class GenericConfig(WrittenOutConfig):
+    kind: Literal["generic"]
+    commands: PerColour[Annotated[Bytes, Field(min_length=1)]]
+    replies: Annotated[PerColour[Bytes], BeforeValidator(_for_each_colour)]
+    setup: tuple[Bytes, ...] = ()
 
     @model_validator(mode="after")
     def _check_commands(self) -> Self:
@@ -195,10 +217,13 @@ class RigConfig(Section):
     filter: (
         Annotated[FilterConfig, Field(discriminator="kind"), BeforeValidator(_kind_spelling)] | None
     ) = None
+    lamp: LampConfig | None = None
 
     @model_validator(mode="after")
     def _check_sync(self) -> Self:
         sync = self.camera.sync
+        if self.lamp and self.filter and self.lamp.port == self.filter.port:
+            raise ValueError("lamp.port must not be the filter's port")
         if sync == "self-stepping" and self.filter:
             raise ValueError(
                 'a "self-stepping" filter takes no commands: remove [filter], or change camera.sync'

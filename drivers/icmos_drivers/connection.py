@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from icmos_drivers.calibration import Profile
 from icmos_drivers.devices import Camera, ColourFilter, Control, SequencingFilter
 from icmos_drivers.errors import RigError
-from icmos_drivers.field import Colour
+from icmos_drivers.field import NO_PROFILE, Colour
 from icmos_drivers.sequencing.free_running import free_running
 from icmos_drivers.sequencing.hardware import hardware_synced, longest_exposure_s
 from icmos_drivers.sequencing.self_stepping import self_stepping
@@ -19,7 +20,8 @@ class Settings:
 
     exposure_s: float | None = None  # green's; red and blue keep their ratios to it
     gain: float | None = None
-    lux: float | None = None
+    lux: float | None = None  # with no lamp that offers it, a person's word
+    profile: Profile = NO_PROFILE
 
 
 class Connection:

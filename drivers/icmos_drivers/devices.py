@@ -1,6 +1,7 @@
 """What every camera, filter and lamp must offer. Failures raise `RigError`, and nothing else."""
 
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -74,5 +75,21 @@ class SequencingFilter(ColourFilter, Protocol):
 
 
 class Lamp(Protocol):
-    lux_levels: tuple[float, ...]
-    lux: float
+    lux: float | None  # None where it is not known
+    settle_s: float
+
+    def offers(self, lux: float) -> bool: ...
+
+    def set_lux(self, lux: float) -> None:
+        """Take a level that it offers."""
+
+    def close(self) -> None:
+        """Release the device. It never fails, and `set_lux` opens it again."""
+
+
+class Subject(Enum):
+    """What a calibration needs in front of the lens."""
+
+    SCENE = auto()
+    CAP = auto()
+    WHITE_CARD = auto()

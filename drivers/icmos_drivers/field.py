@@ -6,6 +6,8 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
+from icmos_drivers.calibration import Profile
+
 
 class Colour(IntEnum):
     """In the order that the filter steps through them."""
@@ -16,6 +18,7 @@ class Colour(IntEnum):
 
 
 RGB = tuple(Colour)
+NO_PROFILE = Profile()
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,3 +49,17 @@ class Field:
     lux: float | None = None  # the lamp's setting, where there is a lamp
     order: tuple[Colour, ...] = RGB  # of its cycle's colours in time
     position: int | None = None  # in the recording that it was read from
+    profile: Profile = NO_PROFILE
+
+    @property
+    def dark_misfit(self) -> str:
+        calibration = self.profile.calibration
+        return calibration.dark_misfit(self.exposure_s, self.gain) if calibration else ""
+
+
+def lost_between(earlier: Field, later: Field) -> int:
+    """Fields that never came. Those that a replay skips are still in its file, so are not lost."""
+    steps = 1
+    if earlier.position is not None and later.position is not None:
+        steps = later.position - earlier.position
+    return max(0, later.counter - earlier.counter - steps) if steps > 0 else 0

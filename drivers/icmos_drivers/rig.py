@@ -5,7 +5,9 @@ from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from threading import Event, Lock
+from typing import Any
 
+from icmos_drivers.calibration import Profile
 from icmos_drivers.clock import Clock, StoppedError
 from icmos_drivers.connection import Connection, Settings
 from icmos_drivers.devices import Control
@@ -43,8 +45,10 @@ class Rig:
         self.gaps = deque[Gap](maxlen=KEPT_GAPS)
         self.gap_count, self.gap_seconds = 0, 0.0
         self.fault = ""  # why there are no fields just now
+        self.lamp_fault = ""  # why the light is not as it was asked to be
+        self.refusal = ""  # why the calibration is not in use
         self.notices: list[str] = []
-        self.devices = ""  # their names, once they have answered
+        self.camera = self.devices = ""  # their names, once they have answered
         self.exposure_s: Control | None = None
         self.gain: Control | None = None
 
@@ -59,10 +63,19 @@ class Rig:
         self._phase, self._phase_checked = 0, False
         self._last_field_s: float | None = None
 
-    def request(self, **changes: float) -> None:
+    def request(self, **changes: Any) -> None:
         """Change some of the `Settings` before the next field."""
         with self._lock:
             self._wanted = replace(self._wanted, **changes)
+
+    def preset(self, **changes: Any) -> None:
+        """Change the `Settings` of a rig that is not yet connected, from its very first field."""
+        self.settings = self._wanted = replace(self.settings, **changes)
+
+    @property
+    def wanted(self) -> Settings:
+        """What `settings` will be once every request has been met."""
+        return self._wanted
 
     def account(self) -> str:
         """The losses, in words."""
@@ -101,13 +114,15 @@ class Rig:
                 connection.apply(self.settings)
                 self._connection, self._opened = connection, opened.pop_all()
             self.devices = " and ".join(device.name for device in (camera, colour_filter) if device)
-            self.notices = connection.notices()
+            self.camera, self.notices = camera.name, connection.notices()
             self._read_controls(connection)
         return self._connection
 
     def close(self) -> None:
         self._connection = None
         self._opened.close()
+        if self.parts.lamp:
+            self.parts.lamp.close()
 
     def fields(self, stop: Event) -> Generator[Field, None, None]:
         """Yield until `stop` is set. A fault is raised only if there has never been a field."""
@@ -174,15 +189,29 @@ class Rig:
         except RigError:
             self._wanted = self.settings  # reconnect with what is known to work
             raise
-        if self.parts.lamp and wanted.lux is not None:
-            self.parts.lamp.lux = wanted.lux
-        self.settings = wanted
+        self.settings = self._set_light(wanted)
         self._read_controls(connection)
+
+    def _set_light(self, wanted: Settings) -> Settings:
+        """A lamp that fails leaves the light unknown, and the video running."""
+        lamp, self.lamp_fault = self.parts.lamp, ""
+        if lamp is None or wanted.lux == lamp.lux:
+            return wanted
+        if wanted.lux is None or not lamp.offers(wanted.lux):
+            lamp.lux = None  # a person is setting it
+            return wanted
+        try:
+            lamp.set_lux(wanted.lux)
+        except RigError as error:
+            self.lamp_fault = str(error)
+            self.request(lux=None)
+            return replace(wanted, lux=None)
+        return wanted
 
     def _read_controls(self, connection: Connection) -> None:
         self.exposure_s, self.gain = connection.exposure_control(), connection.camera.gain
         # From here on they are pinned, so that a camera that lost power comes back the same.
-        found = {
+        found: dict[str, Any] = {
             name: control.value
             for name, control in (("exposure_s", self.exposure_s), ("gain", self.gain))
             if control and getattr(self.settings, name) is None
@@ -210,6 +239,7 @@ class Rig:
             raise RigError(
                 f"camera.black_level must be below {levels.white:g}, the camera's full scale."
             )
+        profile = self._fitting_profile(frame.pixels.shape[::-1])
         with self._lock:
             return Field(
                 frame.pixels,
@@ -225,7 +255,13 @@ class Rig:
                 relative_exposure=connection.ratios[capture.colour],
                 gain=self.gain.value if self.gain else None,
                 lux=self.settings.lux,
+                profile=profile,
             )
+
+    def _fitting_profile(self, size: tuple[int, ...]) -> Profile:
+        profile = self.settings.profile
+        self.refusal = profile.calibration.misfit(self.camera, size) if profile.calibration else ""
+        return replace(profile, calibration=None) if self.refusal else profile
 
 
 def _within(value: float | None, control: Control | None, otherwise: float | None) -> float | None:

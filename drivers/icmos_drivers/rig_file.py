@@ -8,14 +8,26 @@ from typing import Any, get_args
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from icmos_drivers.config import FilterConfig, GenicamConfig, RigConfig, Section, spelling
+from icmos_drivers.config import (
+    FilterConfig,
+    GenicamConfig,
+    LampConfig,
+    RigConfig,
+    Section,
+    spelling,
+)
 from icmos_drivers.errors import RigError
 
 LARGEST_BYTES = 100_000
 FILTERS: dict[str, type[Section]] = {
     get_args(config.model_fields["kind"].annotation)[0]: config for config in get_args(FilterConfig)
 }
-SECTIONS: dict[str, type[Section]] = {"": RigConfig, "camera": GenicamConfig, **FILTERS}
+SECTIONS: dict[str, type[Section]] = {
+    "": RigConfig,
+    "camera": GenicamConfig,
+    "lamp": LampConfig,
+    **FILTERS,
+}
 
 
 def read_rig_file(path: Path) -> RigConfig:

@@ -1,7 +1,7 @@
 """Options and console output that the commands share."""
 
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -67,10 +67,10 @@ def ready_denoiser(model: str) -> "Denoiser":
         return open_denoiser(model)
 
 
-def check_seconds(
-    seconds: float | None, option: str, lowest: float = 0, highest: float = LONGEST_RUN_S
+def check_range(
+    value: float | None, option: str, lowest: float = 0, highest: float = LONGEST_RUN_S
 ) -> None:
-    if seconds is not None and not lowest <= seconds <= highest:
+    if value is not None and not lowest <= value <= highest:
         raise InputError(f"{option} must be from {lowest} to {highest}.")
 
 
@@ -84,4 +84,16 @@ def connected(rig_file: Path) -> Iterator["Source"]:
     with closing(source.rig):
         with messages.status("Connecting to the rig"):
             source.rig.connect()
+        yield source
+
+
+@contextmanager
+def chosen_rig(rig_file: Path | None, simulate: bool) -> Iterator["Source"]:
+    from icmos_app.sources import simulated_source
+
+    if bool(rig_file) == simulate:
+        raise InputError(
+            "Give either --rig FILE or --simulate, so that nobody uses a simulation by mistake."
+        )
+    with connected(rig_file) if rig_file else nullcontext(simulated_source()) as source:
         yield source

@@ -103,12 +103,14 @@ def _run_export(source: Path, reading: "Reading", order: "Order", model: str) ->
     from icmos_app.export.job import Export
     from icmos_app.files.foreign import ASSUMED_FIELDS_PER_S, ForeignReel
     from icmos_app.files.opening import open_reel
+    from icmos_app.pipeline.display import View
 
     source.stat()
     check_output(order.output, order.force, source, wants_folder(order.output))
     notes: list[str] = []  # held back, so that a refusal is the only line
     with open_reel(source, reading, notes.append) as reel:
-        job, denoiser = Export(reel, order), ready_denoiser(model)
+        job = Export(reel, order)
+        denoiser = None if order.view is View.RAW else ready_denoiser(model)
         if (
             isinstance(reel, ForeignReel)
             and not reel.is_timed

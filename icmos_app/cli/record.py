@@ -3,7 +3,6 @@
 import sys
 import time
 from contextlib import ExitStack, closing, suppress
-from itertools import count
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Thread
@@ -17,15 +16,17 @@ from icmos_app.cli.common import (
     Model,
     RigFile,
     Simulate,
-    check_seconds,
-    connected,
+    check_range,
+    chosen_rig,
     messages,
     ready_denoiser,
     tell,
 )
 from icmos_app.errors import InputError
+from icmos_app.files.output import move_aside
 
 if TYPE_CHECKING:
+    from icmos_app.lab.exposure import OverLight
     from icmos_app.pipeline.runner import Pipeline
     from icmos_app.session.recorder import Recorder
     from icmos_drivers.rig import Rig
@@ -49,19 +50,15 @@ def record(
     force: Annotated[bool, typer.Option("--force", help="Move an existing session aside.")] = False,
 ) -> None:
     """Record every raw field. A line typed while it runs becomes a marker."""
+    from icmos_app.lab.procedure import Feed
     from icmos_app.pipeline.denoise import denoising_pipeline
     from icmos_app.pipeline.runner import Pipeline, Stage
     from icmos_app.session.format import owning_session
     from icmos_app.session.recorder import LONGEST_PRE_TRIGGER_S, Recorder, Take, check_folder
-    from icmos_app.sources import simulated_source
     from icmos_drivers.rig import TUBE_WARNING
 
-    if bool(rig) == simulate:
-        raise InputError(
-            "Give either --rig FILE or --simulate, so that nobody records a simulation by mistake."
-        )
-    check_seconds(seconds, "--seconds", lowest=0.001)
-    check_seconds(pre_trigger, "--pre-trigger", highest=LONGEST_PRE_TRIGGER_S)
+    check_range(seconds, "--seconds", lowest=0.001)
+    check_range(pre_trigger, "--pre-trigger", highest=LONGEST_PRE_TRIGGER_S)
     replacing = force and owning_session(folder) == folder
     if replacing:
         folder = folder.resolve()
@@ -70,19 +67,19 @@ def record(
     denoiser = ready_denoiser(model) if mp4 else None
 
     with ExitStack() as running:
-        source = running.enter_context(connected(rig)) if rig else simulated_source()
+        source = running.enter_context(chosen_rig(rig, simulate))
         assert source.rig
+        assert source.bench
         recorder = running.enter_context(
             closing(Recorder(source, denoiser.name if denoiser else None))
         )
         recorder.pre_trigger_s = pre_trigger
+        feed = Feed(recorder.offer)
         if denoiser:
             movie = [Stage("movie", recorder.offer_frame)]
-            pipeline = denoising_pipeline(
-                source.fields, denoiser, movie, live=True, tap=recorder.offer
-            )
+            pipeline = denoising_pipeline(source.fields, denoiser, movie, live=True, tap=feed.offer)
         else:
-            pipeline = Pipeline(source.fields, [Stage("acquire", recorder.offer)], live=True)
+            pipeline = Pipeline(source.fields, [Stage("acquire", feed.offer)], live=True)
         running.enter_context(pipeline)
         typed = _typed_lines()
         while not pipeline.report()[0].done:
@@ -94,12 +91,14 @@ def record(
             if typed.get() is None:
                 raise InputError("--pre-trigger waits for Enter, but the input is closed.")
         if replacing:
-            _move_aside(folder)
+            tell(f"Moved the old session to {move_aside(folder)}.")
         recording = recorder.start(Take(folder, seconds, notes, mp4))
         for note in [TUBE_WARNING, *source.rig.notices] if rig else []:
             tell(note)
+        if source.bench.trouble:
+            tell(source.bench.trouble)
         with suppress(KeyboardInterrupt):
-            _watch(recorder, source.rig, pipeline, typed)
+            _watch(recorder, source.rig, pipeline, feed.over_light, typed)
     summary = f"{recorder.summary()} {source.rig.account()}"
     if pipeline.failure:
         summary += f" The {pipeline.failure.stage} stage failed: {pipeline.failure.error}"
@@ -121,12 +120,19 @@ def _pause(pipeline: "Pipeline") -> None:
 
 
 def _watch(
-    recorder: "Recorder", rig: "Rig", pipeline: "Pipeline", typed: "SimpleQueue[str | None]"
+    recorder: "Recorder",
+    rig: "Rig",
+    pipeline: "Pipeline",
+    light: "OverLight",
+    typed: "SimpleQueue[str | None]",
 ) -> None:
     recording = recorder.recording
     assert recording
+    warning = ""
     with messages.status("Recording") as status:
         while not recording.finished and not pipeline.source_ended:
+            if light.warning != warning and (warning := light.warning):
+                tell(warning)
             fault = f" Reconnecting. {rig.fault}" if rig.fault else ""
             status.update(Text(f"Recording: {recording.status()}.{fault}"))
             if not typed.empty() and (line := typed.get()) is not None:
@@ -150,9 +156,3 @@ def _typed_lines() -> "SimpleQueue[str | None]":
 
     Thread(target=read, daemon=True).start()
     return lines
-
-
-def _move_aside(folder: Path) -> None:
-    """A night's work cannot be taken again, so even --force deletes nothing."""
-    names = (folder.with_name(f"{folder.name}-replaced-{number}") for number in count(1))
-    tell(f"Moved the old session to {folder.rename(next(n for n in names if not n.exists()))}.")

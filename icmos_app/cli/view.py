@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from icmos_app.cli import common
-from icmos_app.cli.common import DEFAULT_MODEL, check_seconds, connected, ready_denoiser, tell
+from icmos_app.cli.common import DEFAULT_MODEL, check_range, connected, ready_denoiser, tell
 from icmos_app.errors import InputError
 from icmos_app.files.output import check_output, new_file
 from icmos_app.preferences import last_rig
@@ -45,7 +45,7 @@ def view(
         raise InputError("Give only one of a file, --rig and --simulate.")
     if not source and reading != Reading():
         raise InputError("Levels, order, gamma and rate are for a file; a rig knows its own.")
-    check_seconds(seconds, "--seconds")
+    check_range(seconds, "--seconds")
     try:
         from icmos_app.window.app import start_qt, watch
     except ImportError as error:

@@ -8,7 +8,7 @@ from pathlib import Path
 from threading import Event
 
 from icmos_app.about import SOFTWARE
-from icmos_app.errors import InputError
+from icmos_app.errors import CancelledError, InputError
 from icmos_app.export.sinks import Target, is_snapshot, sink_for
 from icmos_app.files.reel import Reel
 from icmos_app.pipeline.denoise import Frame, denoising_pipeline
@@ -17,10 +17,6 @@ from icmos_app.pipeline.runner import Stage
 from icmos_app.replay import warm_up_cycles
 from icmos_drivers.field import Field
 from icmos_models.denoiser import Denoiser
-
-
-class CancelledError(Exception):
-    """The user gave the export up, and nothing of it is left."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +31,9 @@ class Order:
     force: bool = False
 
 
-def source_facts(name: str, simulated: bool | None, view: View, model: str) -> dict[str, object]:
+def source_facts(
+    name: str, simulated: bool | None, view: View, model: str | None
+) -> dict[str, object]:
     return {
         "software": SOFTWARE,
         "source": name,
@@ -67,9 +65,13 @@ class Export:
             )
         self.total = len(self._cycles)
 
-    def run(self, denoiser: Denoiser) -> None:
+    def run(self, denoiser: Denoiser | None) -> None:
+        """The raw view needs no denoiser, and runs none."""
         reel, order, first = self._reel, self._order, self._cycles[0]
-        facts = source_facts(reel.path.name, reel.simulated, order.view, denoiser.name)
+        denoiser = None if order.view is View.RAW else denoiser
+        model = denoiser.name if denoiser else None
+        facts = source_facts(reel.path.name, reel.simulated, order.view, model)
+        warm_up = warm_up_cycles(reel, first)[0 if denoiser else -1 :]  # one, for its leak
         if reel.simulated is not None:
             facts["colours_verified"] = all(reel.label(start).verified for start in self._cycles)
         target = Target(
@@ -84,7 +86,7 @@ class Export:
         )
 
         def fields(_stop: Event) -> Generator[Field, None, None]:
-            for start in chain(warm_up_cycles(reel, first), self._cycles):
+            for start in chain(warm_up, self._cycles):
                 if self.cancel.is_set():
                     raise CancelledError
                 yield from (reel.field(start + step) for step in range(3))

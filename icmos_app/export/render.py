@@ -50,5 +50,5 @@ def render(frame: Frame, view: View, gain: float, simulated: bool) -> Bgra:
     """Display-encode a frame as the window does."""
     planes = linear_picture(frame, view)
     pixels = np.empty(planes.shape[1:], np.uint32)
-    to_screen(planes, gain, pixels, range(planes.shape[2]))
+    to_screen(planes, gain, pixels, range(planes.shape[2]), frame.colour)
     return stamped(pixels, caution_for(frame, simulated))

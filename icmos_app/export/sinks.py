@@ -57,7 +57,7 @@ def _tiff(target: Target) -> Iterator[Write]:
     ):
 
         def write(frame: Frame) -> None:
-            page = to_16_bit(linear_picture(frame, target.view))
+            page = to_16_bit(linear_picture(frame, target.view), frame.colour)
             writer.write(
                 page, photometric="rgb", contiguous=True, description=description, metadata=metadata
             )

@@ -13,9 +13,12 @@ FIELD_FACTS = ("position", "exposure_s", "gain", "lux", "verified")
 
 
 def save_png(path: Path, image: Bgra, frame: Frame, facts: Mapping[str, object]) -> None:
+    profile = frame.raw.middle.profile
     own = {
         "time_ns": frame.raw.time_ns,
         **{name: getattr(frame.raw.middle, name) for name in FIELD_FACTS},
+        "mode": profile.mode,
+        "calibration": profile.calibration.name if profile.calibration else None,
     }
     text = PngImagePlugin.PngInfo()
     text.add_text("icmos", json.dumps({**facts, **own}))

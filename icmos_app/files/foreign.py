@@ -36,13 +36,13 @@ class ForeignReel(Reel):
             stack = MonoStack(stack)
         self._stack, self._offset = stack, reading.offset
         self.path, self.height, self.width = stack.path, stack.height, stack.width
-        self.count = stack.count - reading.offset
+        self.count, self.simulated = stack.count - reading.offset, stack.simulated
         _check_plain(stack, reading)
         self._order = field_order(stack, reading.order)
         if not reading.order and any(stack.channel_names):  # the names start at the first plane
             self._order = (self._order * 2)[reading.offset % 3 :][:3]
         self._steps = stack.page_steps if stack.planes_per_page == 1 else None
-        if self._steps:
+        if self._steps and stack.colour_doubt:
             tell(f"Keeping the colours in step, though {stack.colour_doubt}.")
         elif spare := self.count % 3:
             tell(
@@ -73,8 +73,7 @@ class ForeignReel(Reel):
 
     def label(self, position: int) -> Field:
         levels = self._levels if self._gamma == 1 else Levels(0, 1)
-        steps = self._steps
-        step = steps[self._offset + position] - steps[self._offset] if steps else position
+        step = self._step(position) if self._steps else position
         time_ns = round(1e9 * self.seconds_at(position))
         return Field(
             NO_PIXELS,
@@ -82,6 +81,7 @@ class ForeignReel(Reel):
             step,
             levels,
             0,
+            verified=self._stack.verified,
             time_ns=time_ns,
             order=self._order,
             position=position,
@@ -103,8 +103,16 @@ class ForeignReel(Reel):
             for p in (0, position)
         )
         if self._rate or first is None or this is None:
-            return position / (self._rate or ASSUMED_FIELDS_PER_S)
+            return self._step(position) / (self._rate or ASSUMED_FIELDS_PER_S)
         return (this - first) / 1e9
+
+    def _step(self, position: int) -> int:
+        """Fields since the first, counting those of the missing pages too."""
+        steps, per_page = self._stack.page_steps, self._stack.planes_per_page
+        if not steps:
+            return position
+        first, this = self._offset // per_page, (self._offset + position) // per_page
+        return position + per_page * (steps[this] - steps[first] - (this - first))
 
 
 def _check_plain(stack: Stack, reading: Reading) -> None:

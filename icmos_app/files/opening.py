@@ -30,6 +30,8 @@ def open_reel(path: Path, reading: Reading, tell: Callable[[str], None]) -> Reel
                 tell(note)
             if reel.cycle_near(0) is None:
                 raise InputError(f"The session {path} holds no whole cycle of three fields.")
+            for note in reel.dark_notices():
+                tell(note)
         else:
             reel = ForeignReel(opened.enter_context(open_stack(path)), reading, tell)
         opened.pop_all()
@@ -51,6 +53,8 @@ def describe(path: Path, with_index: bool) -> dict[str, Any]:
             "dtype": stack.dtype.name,
             "bits": stack.bits,
         }
+        if stack.simulated is not None:
+            facts["simulated"] = stack.simulated
         if with_index:
             facts["index"] = _index(stack, in_session=folder is not None)
         return facts

@@ -90,6 +90,12 @@ def _scratch_beside(path: Path, force: bool, folder: bool) -> Iterator[Path]:
             scratch.unlink()
 
 
+def move_aside(folder: Path) -> Path:
+    """A night's work cannot be taken again, so even --force deletes nothing."""
+    names = (folder.with_name(f"{folder.name}-replaced-{number}") for number in count(1))
+    return folder.rename(next(name for name in names if not name.exists()))
+
+
 def unused_path(folder: Path, kind: str, suffix: str = "") -> Path:
     """A name made of the date and time, for what the window saves without asking."""
     stem = f"{kind}-{time.strftime('%Y%m%d-%H%M%S')}"

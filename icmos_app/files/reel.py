@@ -30,7 +30,7 @@ class Reel(ABC):
     count: int
     height: int
     width: int
-    simulated: bool | None = None  # only a session can say
+    simulated: bool | None = None  # only a session, or one of our exports, can say
     markers: Sequence[Marker] = ()
 
     def __enter__(self) -> Self:

@@ -55,7 +55,11 @@ class Metrics:
 
 
 def measure(planes: NDArray[np.number]) -> Metrics:
-    """Measure a (1 or 3, height, width) picture.
+    return measure_grey(encoded_grey(planes))
+
+
+def encoded_grey(planes: NDArray[np.number]) -> NDArray[np.floating]:
+    """From 0 to 255, of a (1 or 3, height, width) picture.
 
     8-bit values are display-encoded already. 16-bit and floating-point values are linear.
     """
@@ -64,11 +68,14 @@ def measure(planes: NDArray[np.number]) -> Metrics:
     else:
         linear = planes.astype(np.float32) / (65535 if planes.dtype == np.uint16 else 1)
         encoded = 255 * linear.clip(0, 1) ** (1 / GAMMA)
-    grey = (
+    return (
         encoded[0]
         if len(encoded) == 1
         else np.einsum("c,cyx->yx", np.array(GREY_WEIGHTS, np.float32), encoded)
     )
+
+
+def measure_grey(grey: NDArray[np.floating]) -> Metrics:
     steps = sum(np.abs(np.diff(grey, axis=axis)).sum(dtype=np.float64) for axis in (0, 1))
     total = grey.sum(dtype=np.float64)
     return Metrics(float(steps / total) if total else None, float(grey.std(dtype=np.float64)))

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
+from icmos_app.pipeline.correct import to_linear
 from icmos_drivers.field import Field
 from icmos_models.priors import Plane
 
@@ -11,48 +10,69 @@ from icmos_models.priors import Plane
 @dataclass(frozen=True, slots=True)
 class Cycle:
     fields: Plane  # (3, height, width); black 0, white 1, and noise reaches beyond both
-    middle: Field  # whose instant the frame shows: green, in the usual order
-    last: Field
+    members: tuple[Field, ...]  # in time order
+
+    @property
+    def middle(self) -> Field:
+        """Whose instant the frame shows: green, in the usual order."""
+        return self.members[1]
+
+    @property
+    def last(self) -> Field:
+        return self.members[2]
 
     @property
     def time_ns(self) -> int:
         return self.middle.time_ns or 0
 
 
-class Assembler:
+class Gatherer:
     """Places each field by its own colour, so that no loss can swap two colours."""
 
     def __init__(self) -> None:
         self.discarded = 0  # fields that arrived, but whose cycle was incomplete
-        self._waiting: list[Field] = []
+        self._waiting: tuple[Field, ...] = ()
 
-    def add(self, field: Field) -> Cycle | None:
+    def add(self, field: Field) -> tuple[Field, ...] | None:
         if self._waiting and not follows(self._waiting[-1], field):
             self.discarded += len(self._waiting)
-            self._waiting = []
+            self._waiting = ()
         if not self._waiting and field.colour != field.order[0]:
             self.discarded += 1
             return None
-        self._waiting.append(field)
-        if len(self._waiting) < 3:
+        members = (*self._waiting, field)
+        self._waiting = members if len(members) < 3 else ()
+        return None if self._waiting else members
+
+
+class Assembler:
+    """Gathers fields, and corrects each whole cycle."""
+
+    def __init__(self) -> None:
+        self._gatherer = Gatherer()
+        self._before: tuple[Field, ...] = ()  # the last cycle, whose light leaks into this one
+
+    @property
+    def discarded(self) -> int:
+        return self._gatherer.discarded
+
+    def add(self, field: Field) -> Cycle | None:
+        if (members := self._gatherer.add(field)) is None:
             return None
-        planes = np.empty((3, *field.pixels.shape), np.float32)
-        members, self._waiting = self._waiting, []
-        for member in members:
-            _to_linear(member, planes[member.colour])
-        return Cycle(planes, members[1], field)
+        before, self._before = self._before, members
+        unbroken = before and _same_run(before[-1], members[0])
+        return Cycle(to_linear(members, before if unbroken else ()), members)
 
 
 def follows(earlier: Field, later: Field) -> bool:
     # Joining fields across a gap, or a change of light or settings, would show as a false colour.
+    in_order = later.order.index(later.colour) == earlier.order.index(earlier.colour) + 1
+    return in_order and _same_run(earlier, later)
+
+
+def _same_run(earlier: Field, later: Field) -> bool:
     return (
         later.counter == earlier.counter + 1
-        and later.order.index(later.colour) == earlier.order.index(earlier.colour) + 1
         and later.epoch == earlier.epoch
         and later.pixels.shape == earlier.pixels.shape
     )
-
-
-def _to_linear(field: Field, out: Plane) -> None:
-    np.subtract(field.pixels, np.float32(field.levels.black), out=out, dtype=np.float32)
-    out *= np.float32(1 / ((field.levels.white - field.levels.black) * field.relative_exposure))

@@ -1,16 +1,20 @@
-"""The stages that make a frame ready to watch: measure it, then tone-map it."""
+"""The stages that make a frame ready to watch: sample it for the histogram, then tone-map it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from icmos_app.lab.metrics import Metrics, Region, measure
+from icmos_app.pipeline.colour import recolour
 from icmos_app.pipeline.denoise import Frame
-from icmos_app.pipeline.pixels import to_screen
+from icmos_app.pipeline.pixels import PLAIN_TONE, Tone, to_screen
 from icmos_app.pipeline.runner import Stage
-from icmos_drivers.field import Field
+from icmos_drivers.field import Colour, Field
+from icmos_models.priors import Plane
+
+THUMBNAIL_ROWS = 96  # at least
 
 
 class View(Enum):
@@ -20,19 +24,32 @@ class View(Enum):
 
 
 @dataclass(frozen=True, slots=True)
+class Look:
+    """How the picture is shown. Nothing in it can move a measured figure."""
+
+    view: View = View.DENOISED
+    wipe: float = 0.5  # the share of the split view that is raw
+    auto_brightness: bool = True
+    plane: Colour | None = None  # one colour alone, shown as grey
+    tone: Tone = PLAIN_TONE
+
+
+@dataclass(frozen=True, slots=True)
 class Measured:
     frame: Frame
-    region: Region
-    raw: Metrics
-    denoised: Metrics
+    thumbnail: Plane  # evenly spread pixels of the frame on show, in true colours
 
 
 @dataclass(frozen=True, slots=True)
 class Picture:
     pixels: NDArray[np.uint32]  # (height, width), 0xffRRGGBB
-    view: View
+    look: Look
     gain: float
     measured: Measured
+
+    @property
+    def view(self) -> View:
+        return self.look.view
 
     @property
     def last_field(self) -> Field:
@@ -40,35 +57,41 @@ class Picture:
 
 
 class Display:
-    """Its public attributes may be set from any thread, and hold from the next frame."""
+    """`look` may be set from any thread, and holds from the next frame."""
 
-    def __init__(self, region: Region | None = None) -> None:
-        self.view = View.DENOISED
-        self.auto_brightness = True
-        self.region = region  # None picks the middle of the picture
+    def __init__(self, look: Look | None = None) -> None:
+        self.look = look or Look()
+
+    def change(self, **changes: Any) -> None:
+        self.look = replace(self.look, **changes)
 
     def stages(self) -> list[Stage]:
         return [Stage("measure", self.measure), Stage("show", self.show)]
 
     def measure(self, frame: Frame) -> Measured:
-        """Brightness is applied later, so that it never moves a figure."""
-        _, height, width = frame.denoised.shape
-        region = self.region
-        if region is None or not region.fits(width, height):  # a camera may come back another size
-            region = Region.middle(width, height)
-        raw, denoised = (measure(region.cut(x)) for x in (frame.raw.fields, frame.denoised))
-        return Measured(frame, region, raw, denoised)
+        """Regions are measured elsewhere, a few times a second, where they cannot delay a frame."""
+        planes = frame.raw.fields if self.look.view is View.RAW else frame.denoised
+        return Measured(frame, thumbnail(planes, frame.colour))
 
     def show(self, measured: Measured) -> Picture:
-        frame, view = measured.frame, self.view
+        frame, look = measured.frame, self.look
         _, height, width = frame.denoised.shape
-        gain = frame.brightening if self.auto_brightness else 1.0
-        edge = {View.DENOISED: 0, View.SPLIT: width // 2, View.RAW: width}[view]
+        gain = frame.brightening if look.auto_brightness else 1.0
+        edge = round(width * {View.DENOISED: 0, View.SPLIT: look.wipe, View.RAW: 1}[look.view])
+        matrix = frame.colour
+        if look.plane is not None:  # as the filter passed it, with nothing of the others mixed in
+            matrix = np.zeros_like(matrix)
+            matrix[:, look.plane] = frame.colour[:, look.plane].sum()
         pixels = np.empty((height, width), np.uint32)
         for planes, columns in (
             (frame.raw.fields, range(edge)),
             (frame.denoised, range(edge, width)),
         ):
             if columns:
-                to_screen(planes, gain, pixels, columns)
-        return Picture(pixels, view, gain, measured)
+                to_screen(planes, gain, pixels, columns, matrix, look.tone)
+        return Picture(pixels, look, gain, measured)
+
+
+def thumbnail(planes: Plane, matrix: Plane) -> Plane:
+    step = max(1, planes.shape[1] // THUMBNAIL_ROWS)
+    return recolour(planes[:, ::step, ::step].copy(), matrix)

@@ -1,27 +1,57 @@
-"""Packs linear (3, height, width) frames for the screen and for files, in one pass each."""
+"""Recolours linear frames and packs them for the screen or a file, in one pass each."""
+
+from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
 from icmos_app.lab.metrics import GAMMA
+from icmos_app.pipeline.colour import IDENTITY
 from icmos_models.priors import Plane
 
-# Indexed by the square root of the light, which leaves no visible steps near black.
-_STEPS = 1023
-_ENCODED = (255 * np.linspace(0, 1, _STEPS + 1) ** (2 / GAMMA)).round().astype(np.uint32)
+# Tone tables are indexed by the square root of the light, which leaves no steps near black.
+_STEPS = 4095
 
 
-def to_screen(frame: Plane, gain: float, out: NDArray[np.uint32], columns: range) -> None:
+@dataclass(frozen=True, slots=True)
+class Tone:
+    """Levels and gamma, on top of the display's encoding."""
+
+    black: int = 0
+    white: int = 255
+    gamma: float = 1.0  # above 1 lifts the shadows
+
+
+PLAIN_TONE = Tone()
+
+
+def to_screen(
+    frame: Plane,
+    gain: float,
+    out: NDArray[np.uint32],
+    columns: range,
+    matrix: Plane = IDENTITY,
+    tone: Tone = PLAIN_TONE,
+) -> None:
     """Brighten and gamma-encode some columns into `out`, as 0xffRRGGBB."""
-    _to_screen(_plain(frame), np.float32(gain), out, columns.start, columns.stop)
+    scaled = (gain * matrix).astype(np.float32)
+    _to_screen(_plain(frame), scaled, _table(tone), out, columns.start, columns.stop)
 
 
-def to_16_bit(frame: Plane) -> NDArray[np.uint16]:
+def to_16_bit(frame: Plane, matrix: Plane = IDENTITY) -> NDArray[np.uint16]:
     """Return (height, width, 3), still linear, with white at 65535."""
     out = np.empty((*frame.shape[1:], 3), np.uint16)
-    _to_16_bit(_plain(frame).reshape(3, -1), out.ravel())
+    _to_16_bit(_plain(frame), matrix, out.reshape(len(out), -1))
     return out
+
+
+@lru_cache(maxsize=2)
+def _table(tone: Tone) -> NDArray[np.uint32]:
+    encoded = 255 * np.linspace(0, 1, _STEPS + 1) ** (2 / GAMMA)
+    levelled = ((encoded - tone.black) / max(tone.white - tone.black, 1)).clip(0, 1)
+    return np.asarray((255 * levelled ** (1 / tone.gamma)).round(), np.uint32)
 
 
 def _plain(frame: Plane) -> Plane:
@@ -32,28 +62,43 @@ def _plain(frame: Plane) -> Plane:
 
 
 @njit(cache=True, nogil=True, fastmath={"nsz", "contract"})
-def _unit(value: np.float32) -> np.float32:
-    value = value if value > 0 else np.float32(0)
-    return value if value < 1 else np.float32(1)
+def _mix_row(frame: Plane, y: int, start: int, weights: Plane, out: Plane) -> None:
+    """One colour of part of a row, clipped to [0, 1]."""
+    red, green, blue = frame[0, y, start:], frame[1, y, start:], frame[2, y, start:]
+    of_red, of_green, of_blue = weights[0], weights[1], weights[2]
+    for x in range(len(out)):
+        value = of_red * red[x] + of_green * green[x] + of_blue * blue[x]
+        value = value if value > 0 else np.float32(0)
+        out[x] = value if value < 1 else np.float32(1)
 
 
 @njit(cache=True, nogil=True)
 def _to_screen(
-    frame: Plane, gain: np.float32, out: NDArray[np.uint32], start: int, stop: int
+    frame: Plane,
+    matrix: Plane,
+    table: NDArray[np.uint32],
+    out: NDArray[np.uint32],
+    start: int,
+    stop: int,
 ) -> None:
-    steps = np.empty((3, frame.shape[2]), np.uint32)
+    light, steps = np.empty(stop - start, np.float32), np.empty((3, stop - start), np.uint32)
     for y in range(frame.shape[1]):
         for c in range(3):
-            for x in range(frame.shape[2]):
-                root = np.sqrt(_unit(gain * frame[c, y, x]))
-                steps[c, x] = np.int32(root * np.float32(_STEPS) + np.float32(0.5))
-        for x in range(max(start, 0), stop):
-            red, green, blue = _ENCODED[steps[0, x]], _ENCODED[steps[1, x]], _ENCODED[steps[2, x]]
-            out[y, x] = 0xFF000000 | red << 16 | green << 8 | blue
+            _mix_row(frame, y, start, matrix[c], light)
+            for x in range(len(light)):
+                steps[c, x] = np.int32(np.sqrt(light[x]) * np.float32(_STEPS) + np.float32(0.5))
+        row = out[y, start:]
+        for x in range(len(light)):
+            red, green, blue = table[steps[0, x]], table[steps[1, x]], table[steps[2, x]]
+            row[x] = 0xFF000000 | red << 16 | green << 8 | blue
 
 
 @njit(cache=True, nogil=True)
-def _to_16_bit(planes: Plane, out: NDArray[np.uint16]) -> None:
-    for i in range(planes.shape[1]):
+def _to_16_bit(frame: Plane, matrix: Plane, out: NDArray[np.uint16]) -> None:
+    light = np.empty((3, frame.shape[2]), np.float32)
+    for y in range(frame.shape[1]):
         for c in range(3):
-            out[3 * i + c] = np.int32(_unit(planes[c, i]) * np.float32(65535) + np.float32(0.5))
+            _mix_row(frame, y, 0, matrix[c], light[c])
+        for x in range(frame.shape[2]):
+            for c in range(3):
+                out[y, 3 * x + c] = np.int32(light[c, x] * np.float32(65535) + np.float32(0.5))

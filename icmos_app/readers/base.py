@@ -1,8 +1,9 @@
 """What every reader offers, and the checks that they share."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -30,6 +31,8 @@ class Stack(ABC):
     page_doubt = ""  # why its pages may not follow each other, which matters unless each is a cycle
     page_steps: Sequence[int] | None = None  # each page's place in the count, if some are missing
     channel_names: Sequence[str] = ()
+    simulated: bool | None = None  # only one of our own exports can say
+    verified = True
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -94,6 +97,13 @@ class Stack(ABC):
         if dtype.kind not in "uif":
             raise InputError(f"{self.path} has pixels of type {dtype}, which are not light levels.")
         self.height, self.width, self.dtype = int(height), int(width), dtype.newbyteorder("=")
+
+    def _read_marks(self, description: str | None) -> None:
+        """Our exports describe themselves in JSON, and their cautions must outlive a second one."""
+        with suppress(ValueError, AttributeError, RecursionError):
+            facts = json.loads(description or "")
+            self.simulated = facts["simulated"] if type(facts.get("simulated")) is bool else None
+            self.verified = False not in (facts.get("colours_verified"), facts.get("verified"))
 
     def _as_colour(self) -> None:
         self.planes_per_page, self.is_colour = 3, True

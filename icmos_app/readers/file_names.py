@@ -64,9 +64,10 @@ def _by_channel(
             f"their names give {len(kinds)} channels over {len(steps)} steps, in {len(keys)} files"
         )
         return Series(files, doubt, is_tangled=True)
-    return Series(
-        [path for _, path in sorted(zip(keys, files, strict=True))], names_colours=names_colours
-    )
+    in_time = [path for _, path in sorted(zip(keys, files, strict=True))]
+    cycles = _by_number(in_time[::3], tuple(sorted(set(times[0]))) if times else (), True).steps
+    places = [3 * cycle + channel for cycle in cycles for channel in range(3)] if cycles else None
+    return Series(in_time, steps=places, names_colours=names_colours)
 
 
 def _by_number(files: list[Path], numbers: tuple[int, ...], single_pages: bool) -> Series:

@@ -26,6 +26,7 @@ class FolderStack(Stack):
         self._describe(first.height, first.width, first.dtype)
         self.planes_per_page, self.bits = first.planes_per_page, first.bits
         self.is_colour, self.is_encoded = first.is_colour, first.is_encoded
+        self.simulated, self.verified = first.simulated, first.verified
         self.channel_names = first.channel_names
         series = arrange(files, single_pages=first.pages == 1)
         self._files, self.page_steps, self.page_doubt = series.files, series.steps, series.doubt

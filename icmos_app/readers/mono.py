@@ -39,6 +39,7 @@ class MonoStack(Stack):
             )
         self._describe(colour.height, colour.width, colour.dtype)
         self.pages, self.bits = colour.pages, colour.bits
+        self.simulated, self.verified = colour.simulated, colour.verified
         self.page_doubt, self.page_steps = colour.page_doubt, colour.page_steps
 
     def page_time_ns(self, number: int) -> int | None:

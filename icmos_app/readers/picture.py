@@ -23,6 +23,7 @@ class PictureStack(Stack):
             if getattr(header, "is_animated", False) and header.format != "MPO":
                 raise InputError(f"{self.path} is animated; save its frames as separate files.")
             colours = cv2.IMREAD_GRAYSCALE if header.mode == "LA" else cv2.IMREAD_ANYCOLOR
+            self._read_marks(header.info.get("icmos"))
             header.verify()
         content = np.fromfile(self.path, np.uint8)
         image = cv2.imdecode(content, cv2.IMREAD_ANYDEPTH | colours)

@@ -36,6 +36,7 @@ class TiffStack(Stack):
         first = file.pages.first
         self._describe(first.imagelength, first.imagewidth, np.dtype(first.dtype or object))
         self._read_samples(first)
+        self._read_marks(first.description)
         self.pages = self._count_whole_pages()
         series = file.series[0]
         # ImageJ describes only the first page of a large stack; the rest follow it directly.
@@ -77,7 +78,9 @@ class TiffStack(Stack):
             self._as_colour()
 
     def _read_ome(self, xml: str, images: int) -> None:
-        pixels = ElementTree.fromstring(xml).find(".//{*}Pixels")
+        root = ElementTree.fromstring(xml)
+        self._read_marks(root.findtext(".//{*}Description"))
+        pixels = root.find(".//{*}Pixels")
         channels = pixels.findall("{*}Channel") if pixels is not None else []
         self.channel_names = [channel.get("Name", "") for channel in channels]
         if images > 1 and self._file.series[0].size < self.count * self.height * self.width:

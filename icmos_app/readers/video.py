@@ -23,6 +23,7 @@ class VideoStack(Stack):
             av.open(file, "r", options={"format_whitelist": CONTAINERS})
         )
         stream = self._stream = self._video.streams.video[0]
+        self._read_marks(self._video.metadata.get("comment"))
         deep = stream.format.components[0].bits > 8
         self._describe(stream.height, stream.width, np.dtype(np.uint16 if deep else np.uint8))
         self._pixel_format = "gray16le" if deep else "gray"

@@ -9,7 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field
 FORMAT = 1
 MANIFEST, EVENTS = "session.json", "events.jsonl"
 SEGMENT_NAME = re.compile(r"fields-(\d{6})\.(tif|jsonl)")
+CALIBRATION_NAME = re.compile(r"^calibration-\d+\.tif$")
 SEGMENT_FIELDS = 600
+OWN_KEYS = {"colour", "black", "white", "mode", "calibration", "balance"}  # the rest are a Field's
 SEGMENT_BYTES = 1900 * 2**20  # some readers fail past 2 GiB
 
 
@@ -23,8 +25,8 @@ def index_path(folder: Path, number: int) -> Path:
 
 def owning_session(path: Path) -> Path | None:
     """The session that `path` is, or whose own file it is or would be."""
-    is_part = path.name in (MANIFEST, EVENTS) or SEGMENT_NAME.fullmatch(path.name)
-    folder = path.parent if is_part else path
+    numbered = SEGMENT_NAME.fullmatch(path.name) or CALIBRATION_NAME.fullmatch(path.name)
+    folder = path.parent if numbered or path.name in (MANIFEST, EVENTS) else path
     return folder if (folder / MANIFEST).is_file() or index_path(folder, 0).is_file() else None
 
 
@@ -62,6 +64,10 @@ class Line(BaseModel):
     lux: float | None
     black: float
     white: float
+    # These are written only where they are set.
+    mode: str = ""
+    calibration: str | None = Field(None, pattern=CALIBRATION_NAME.pattern)  # a file in the session
+    balance: tuple[float, float, float] | None = None
 
 
 class Happening(BaseModel):

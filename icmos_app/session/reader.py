@@ -3,6 +3,7 @@
 import json
 from bisect import bisect_right
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from itertools import accumulate
 from pathlib import Path
@@ -13,10 +14,12 @@ from pydantic import ValidationError
 
 from icmos_app.errors import InputError
 from icmos_app.files.reel import NO_PIXELS, Marker, Reel
+from icmos_app.lab.calibration_file import read_calibration
 from icmos_app.readers.base import Planes
 from icmos_app.readers.tiff import is_whole
 from icmos_app.session import format as layout
 from icmos_app.session.format import Happening, Line, Manifest
+from icmos_drivers.calibration import Calibration, Profile
 from icmos_drivers.field import Colour, Field, Levels
 
 
@@ -24,12 +27,13 @@ class Session(Reel):
     def __init__(
         self, folder: Path, black: float | None = None, white: float | None = None
     ) -> None:
-        """`black` and `white` replace the recorded levels."""
+        """`black` and `white` replace the recorded levels, and `black` any dark frame too."""
         self.path, self._black, self._white = folder, black, white
         self.notes: list[str] = []
         self.manifest = self._read_manifest()
         self.simulated = self.manifest.simulated
         self._lines = lru_cache(maxsize=4)(self._read_lines)
+        self._calibration = lru_cache(maxsize=8)(self._read_calibration)
         self._open: tuple[int, tifffile.TiffFile] | None = None
 
         names = (layout.SEGMENT_NAME.fullmatch(path.name) for path in folder.iterdir())
@@ -59,7 +63,9 @@ class Session(Reel):
             raise InputError(
                 f"The black level ({black:g}) must be below the white level ({white:g})."
             )
-        rest = line.model_dump(exclude={"colour", "black", "white"})
+        rest = line.model_dump(exclude=layout.OWN_KEYS)
+        calibration = self._calibration(line.calibration) if line.calibration else None
+        rest["profile"] = Profile(line.mode, calibration, line.balance)
         colour = Colour("RGB".index(line.colour))
         return Field(
             NO_PIXELS, colour, levels=Levels(black, white), arrived_s=0, position=position, **rest
@@ -82,6 +88,11 @@ class Session(Reel):
                 "or is damaged, at page "
                 f"{page + 1}."
             ) from error
+
+    def dark_notices(self) -> set[str]:
+        """For the settings at the start, and after each change."""
+        changes = (e.position for e in self.events if e.event == "mode" and e.position < self.count)
+        return {self.label(position).dark_misfit for position in (0, *changes)} - {""}
 
     def describe(self, with_index: bool) -> dict[str, Any]:
         facts = {
@@ -115,6 +126,12 @@ class Session(Reel):
             raise InputError(
                 f"Line {row + 1} of {layout.index_path(self.path, number)} is damaged."
             ) from error
+
+    def _read_calibration(self, name: str) -> Calibration:
+        calibration = read_calibration(self.path / name)
+        if misfit := calibration.misfit(calibration.camera, (self.width, self.height)):
+            raise InputError(f"In {self.path}: {misfit}")
+        return calibration if self._black is None else replace(calibration, dark=None)
 
     def _read_lines(self, number: int) -> list[bytes]:
         """A line with no end was still being written."""

@@ -10,11 +10,12 @@ from typing import Any
 from icmos_app.about import SOFTWARE
 from icmos_app.errors import InputError
 from icmos_app.export.live_movie import LiveMovie
+from icmos_app.lab.calibration_file import describe_calibration
 from icmos_app.pipeline.denoise import Frame
 from icmos_app.session.format import Happening, Manifest
 from icmos_app.session.recording import Recording
 from icmos_app.sources import Source
-from icmos_drivers.field import Field
+from icmos_drivers.field import Field, lost_between
 
 LONGEST_PRE_TRIGGER_S = 30
 PRE_TRIGGER_BYTES = 2**31  # eight seconds at the sensor's full rate
@@ -30,6 +31,7 @@ class Take:
     seconds: float | None = None
     notes: str = ""
     movie: bool = False
+    pre_trigger: bool = True
 
 
 def check_folder(folder: Path) -> None:
@@ -78,6 +80,7 @@ class Recorder:
         check_folder(take.folder)
         self.close()
         source, rig = self._source, self._rig
+        calibration = None if rig.refusal else rig.settings.profile.calibration
         manifest = Manifest(
             software=SOFTWARE,
             started_ns=time.time_ns(),
@@ -87,7 +90,8 @@ class Recorder:
             rig=source.rig_config.model_dump(mode="json", exclude_none=True)
             if source.rig_config
             else None,
-            settings=asdict(rig.settings),
+            settings={name: getattr(rig.settings, name) for name in ("exposure_s", "gain", "lux")},
+            calibration=describe_calibration(calibration) if calibration else None,
             model=self._model,
             notes=take.notes,
         )
@@ -99,7 +103,7 @@ class Recorder:
         # Not under the lock, since creating files may be slow, and the camera must not wait.
         recording = Recording(take.folder, manifest, take.seconds, losses)
         with self._lock:
-            if self._recent:
+            if self._recent and take.pre_trigger:
                 recording.add_earlier(
                     [*(i for _, items in self._recent for i in items), _happening("trigger")]
                 )
@@ -143,11 +147,15 @@ class Recorder:
             found.append(
                 _happening("gap", time_ns=gap.start_ns, seconds=gap.seconds, text=gap.cause)
             )
-        if last and field.counter > last.counter + 1:
-            found.append(_happening("lost", fields=field.counter - last.counter - 1))
+        if last and (lost := lost_between(last, field)):
+            found.append(_happening("lost", fields=lost))
         if last and field.epoch != last.epoch:
             mode = {name: getattr(field, name) for name in _MODE}
-            found.append(_happening("mode", exposure_s=rig.settings.exposure_s, **mode))
+            found.append(
+                _happening(
+                    "mode", text=field.profile.mode, exposure_s=rig.settings.exposure_s, **mode
+                )
+            )
         return found
 
 

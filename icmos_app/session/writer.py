@@ -9,8 +9,10 @@ from typing import BinaryIO
 import tifffile
 
 from icmos_app.errors import InputError
+from icmos_app.lab.calibration_file import write_calibration
 from icmos_app.session import format as layout
 from icmos_app.session.format import Happening, Line, Manifest
+from icmos_drivers.calibration import Calibration
 from icmos_drivers.field import Field
 
 
@@ -21,6 +23,7 @@ class SessionWriter:
         self._segments, self._room, self._shape = 0, 0, (0, 0)
         self._segment = ExitStack()
         self._files: list[BinaryIO] = []
+        self._calibrations: dict[Calibration, Path] = {}
         self._made_folder = not folder.exists()
         folder.mkdir(parents=True, exist_ok=True)
         self._events = (folder / layout.EVENTS).open(
@@ -54,15 +57,14 @@ class SessionWriter:
             colour=("R", "G", "B")[field.colour],
             black=field.levels.black,
             white=field.levels.white,
-            **{
-                name: getattr(field, name)
-                for name in Line.model_fields
-                if name not in ("colour", "black", "white")
-            },
+            mode=field.profile.mode,
+            calibration=self._copy_of(field.profile.calibration),
+            balance=field.profile.balance,
+            **{name: getattr(field, name) for name in Line.model_fields.keys() - layout.OWN_KEYS},
         )
         index, pages = self._files
         # The line goes first, so that a whole page always has one.
-        index.write(line.model_dump_json().encode() + b"\n")
+        index.write(line.model_dump_json(exclude_defaults=True).encode() + b"\n")
         index.flush()
         # Any other arguments hide the later pages from readers, or from all after a kill.
         self._tiff.write(field.pixels, photometric="minisblack", contiguous=False, metadata=None)
@@ -88,10 +90,27 @@ class SessionWriter:
         if self.count == 0:
             with suppress(OSError):
                 segment = (layout.segment_path(self.folder, 0), layout.index_path(self.folder, 0))
-                for path in (*segment, self.folder / layout.EVENTS, self.folder / layout.MANIFEST):
+                for path in (
+                    *segment,
+                    *self._calibrations.values(),
+                    *(self.folder / name for name in (layout.EVENTS, layout.MANIFEST)),
+                ):
                     path.unlink(missing_ok=True)
                 if self._made_folder:
                     self.folder.rmdir()
+
+    def _copy_of(self, calibration: Calibration | None) -> str | None:
+        """It is whole on the disk before any line names it."""
+        if calibration is None:
+            return None
+        if calibration not in self._calibrations:
+            path = self.folder / f"calibration-{len(self._calibrations) + 1}.tif"
+            self._calibrations[calibration] = path
+            with path.open("xb") as file:
+                write_calibration(file, calibration)
+                file.flush()
+                os.fsync(file.fileno())
+        return self._calibrations[calibration].name
 
     def _start_segment(self, field: Field) -> None:
         self.sync()

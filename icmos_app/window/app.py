@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from PySide6.QtCore import QTimer, QtMsgType, qInstallMessageHandler
-from PySide6.QtGui import QColor, QPalette
 from PySide6.QtWidgets import QApplication
 
 from icmos_app.errors import InputError
@@ -18,13 +17,6 @@ from icmos_models.denoiser import Denoiser
 
 FIRST_PICTURE_MS = 300_000
 
-STYLE = """
-QPushButton:checked { background: #2f6f9f; }
-NoticeBar QLabel { color: white; padding: 6px; }
-NoticeBar #fault { background: #8c2f26; }
-NoticeBar #advice { background: #5e4c17; }
-"""
-
 
 def start_qt() -> QApplication:
     if isinstance(running := QApplication.instance(), QApplication):
@@ -33,10 +25,6 @@ def start_qt() -> QApplication:
     application = QApplication(["icmos"])
     qInstallMessageHandler(_print_unless_harmless)
     application.setStyle("Fusion")
-    palette = QPalette(QColor("#34373b"), QColor("#222426"))
-    palette.setColor(QPalette.ColorGroup.Disabled, QPalette.ColorRole.WindowText, QColor("#9a9ea3"))
-    application.setPalette(palette)
-    application.setStyleSheet(STYLE)
     return application
 
 
@@ -64,7 +52,6 @@ def watch(
     application = start_qt()
     window = LiveWindow(source, denoiser)
     try:
-        window.resize(window.sizeHint().boundedTo(window.screen().availableSize() * 0.92))
         if seconds is not None:
             _close_after(window, seconds)
         with _closing_on_signals(window):

@@ -1,28 +1,73 @@
 """Small widgets that every part of the window uses."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeySequence
-from PySide6.QtWidgets import QFileDialog, QPushButton, QWidget
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QButtonGroup,
+    QCheckBox,
+    QFileDialog,
+    QHBoxLayout,
+    QLineEdit,
+    QPushButton,
+    QWidget,
+)
+
+from icmos_app.window.keys import bind_key
+
+MORE = "\N{HORIZONTAL ELLIPSIS}"
 
 
-def key_button(text: str, key: str, act: Callable[[], object] | None = None) -> QPushButton:
-    button = QPushButton(text)
-    button.setShortcut(QKeySequence(key))
-    button.setToolTip(f"Key: {key}")
-    button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+def button(
+    text: str, act: Callable[[], object] | None = None, purpose: str = "", key: str = ""
+) -> QPushButton:
+    made = QPushButton(text.replace("&", "&&"))
+    _equip(made, purpose, key)
     if act:
-        button.clicked.connect(lambda: act())
-    return button
+        made.clicked.connect(lambda: act())
+    return made
 
 
-def retitle(button: QPushButton, text: str) -> None:
-    """Qt drops a button's shortcut whenever its text is set."""
-    if text != button.text():
-        key = button.shortcut()
-        button.setText(text)
-        button.setShortcut(key)
+def check_box(
+    text: str, checked: bool, act: Callable[[bool], object], purpose: str = "", key: str = ""
+) -> QCheckBox:
+    made = QCheckBox(text)
+    made.setChecked(checked)
+    _equip(made, purpose, key)
+    made.toggled.connect(act)
+    return made
+
+
+def _equip(made: QAbstractButton, purpose: str, key: str) -> None:
+    made.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # or Space would press the last one clicked
+    made.setToolTip(purpose)
+    if key:
+        bind_key(made, key, purpose)
+
+
+def row(*widgets: QWidget) -> QHBoxLayout:
+    layout = QHBoxLayout()
+    for widget in widgets:
+        layout.addWidget(widget)
+    return layout
+
+
+def choices(parent: QWidget, buttons: Sequence[QPushButton], chosen: int) -> QHBoxLayout:
+    """A row of which one is down."""
+    group = QButtonGroup(parent)
+    for index, each in enumerate(buttons):
+        each.setCheckable(True)
+        each.setChecked(index == chosen)
+        each.setMinimumWidth(50)
+        group.addButton(each)
+    return row(*buttons)
+
+
+def text_box(text: str, hint: str, longest: int = 1000) -> QLineEdit:
+    box = QLineEdit(text, placeholderText=hint, maxLength=longest)
+    box.returnPressed.connect(box.clearFocus)  # so that the single-key shortcuts work again
+    return box
 
 
 def file_dialog(
@@ -38,3 +83,12 @@ def file_dialog(
     dialog.setFileMode(mode)
     dialog.fileSelected.connect(chosen)
     return dialog
+
+
+def save_dialog(parent: QWidget, title: str, name: str, chosen: Callable[[str], object]) -> None:
+    """It adds the suffix of `name` where none is typed, and asks before replacing a file."""
+    dialog = file_dialog(parent, title, QFileDialog.FileMode.AnyFile, chosen)
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setDefaultSuffix(name.rpartition(".")[2])
+    dialog.selectFile(name)
+    dialog.open()

@@ -1,28 +1,28 @@
 """What the File menu does: open things, change the model, export and take snapshots."""
 
 from collections.abc import Callable
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QFileDialog, QMenu
 
 from icmos_app import preferences
-from icmos_app.errors import USER_ERRORS, explain
 from icmos_app.export.job import Export, Order, source_facts
 from icmos_app.export.render import caution_for, stamped
 from icmos_app.files.foreign import Reading
 from icmos_app.files.opening import open_reel
 from icmos_app.files.output import check_output, new_file, unused_path, wants_folder
 from icmos_app.models import open_denoiser, shipped_models
+from icmos_app.pipeline.display import View
 from icmos_app.sources import replay_source, rig_source, simulated_source
-from icmos_app.window.controls import file_dialog
+from icmos_app.window.controls import MORE, file_dialog
+from icmos_app.window.view_menu import add_item
 
 if TYPE_CHECKING:
     from icmos_app.window.main import LiveWindow
 
-MORE = "\N{HORIZONTAL ELLIPSIS}"
 EXPORTS = {"MP4 video": ".mp4", "16-bit TIFF": ".tif", "OME-TIFF": ".ome.tif", "PNG frames": ""}
 Mode = QFileDialog.FileMode
 
@@ -34,12 +34,15 @@ class FileMenu(QMenu):
         self._asking(
             "Open &rig", Mode.ExistingFile, self.open_path, "Rig files (*.toml);;All files (*)"
         )
-        self.addAction("&Simulated rig", lambda: window.switch_to(simulated_source()))
+        self.addAction(
+            "&Simulated rig",
+            lambda: window.tasks.start("Opening", simulated_source, window.switch_to),
+        )
         self._asking("Open session or &folder", Mode.Directory, self.open_path)
         self._asking("&Open file", Mode.ExistingFile, self.open_path)
         self.recent = self.addMenu("R&ecent")
         self.addSeparator()
-        self.addAction("S&napshot", QKeySequence("Ctrl+S"), self._take_snapshot)
+        add_item(self, "S&napshot", "Ctrl+S", self._take_snapshot)
         self.exports = self.addMenu("E&xport this view as")
         for name, suffix in EXPORTS.items():
             self.exports.addAction(name + MORE, partial(self._ask_for_export, name, suffix))
@@ -53,7 +56,7 @@ class FileMenu(QMenu):
                 window, "Open model", Mode.ExistingFile, self._change_model, "Models (*.onnx)"
             ).open(),
         )
-        self.addAction("&Quit", QKeySequence("Ctrl+Q"), window.close)
+        add_item(self, "&Quit", "Ctrl+Q", window.close)
         self.aboutToShow.connect(self._update)
 
     def open_path(self, text: str) -> None:
@@ -96,7 +99,7 @@ class FileMenu(QMenu):
         dialog = file_dialog(self._window, f"Export as {name}", Mode.AnyFile, chosen)
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
         stem = Path(self._window.source.name).stem.replace(".", "-")
-        dialog.selectFile(f"{stem}-{self._window.display.view.value.lower()}{suffix}")
+        dialog.selectFile(f"{stem}-{self._window.display.look.view.value.lower()}{suffix}")
         dialog.open()
 
     def _export(self, output: Path, force: bool) -> None:
@@ -105,7 +108,10 @@ class FileMenu(QMenu):
             return
         path, model = source.player.reel.path, str(window.denoiser.path)
         order = Order(
-            output, window.display.view, brighten=window.display.auto_brightness, force=force
+            output,
+            window.display.look.view,
+            brighten=window.display.look.auto_brightness,
+            force=force,
         )
 
         def work() -> None:
@@ -113,7 +119,7 @@ class FileMenu(QMenu):
             # Its own reel and denoiser, since the player goes on using the window's.
             with open_reel(path, source.reading or Reading(), lambda _: None) as reel:
                 export = window.tasks.export = Export(reel, order)
-                export.run(open_denoiser(model))
+                export.run(None if order.view is View.RAW else open_denoiser(model))
 
         window.tasks.start(
             "Exporting", work, lambda _: window.notices.advise(f"Exported to {output}.")
@@ -122,19 +128,19 @@ class FileMenu(QMenu):
     def _take_snapshot(self) -> None:
         from icmos_app.export.still import save_png
 
-        window, picture = self._window, self._window.video.picture
-        if picture is None or window.video.alarm:
-            window.notices.advise("There is no current picture to take a snapshot of.")
-            return
-        frame, source = picture.measured.frame, window.source
-        facts = source_facts(source.name, source.simulated, picture.view, window.denoiser.name)
-        path = unused_path(preferences.output_folder(), "snapshot", ".png")
-        try:
+        window, picture, source = self._window, self._window.video.picture, self._window.source
+        with window.notices.catching():
+            frame, path = (
+                window.frame(),
+                unused_path(preferences.output_folder(), "snapshot", ".png"),
+            )
+            assert picture
+            facts = source_facts(source.name, source.simulated, picture.view, window.denoiser.name)
+            plane = picture.look.plane
+            facts |= {"brightness": picture.gain, "tone": asdict(picture.look.tone)}
+            facts["plane"] = None if plane is None else plane.name.lower()
             path.parent.mkdir(parents=True, exist_ok=True)
             with new_file(path, force=False) as scratch:
                 image = stamped(picture.pixels, caution_for(frame, source.simulated))
-                save_png(scratch, image, frame, {**facts, "brightness": picture.gain})
-        except USER_ERRORS as error:
-            window.notices.advise(explain(error))
-        else:
+                save_png(scratch, image, frame, facts)
             window.notices.advise(f"Saved {path}.")

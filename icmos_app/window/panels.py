@@ -1,106 +1,75 @@
-"""The boxes beside the picture."""
+"""The boxes beside the picture that every source has."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 
-from PySide6.QtGui import QKeySequence
-from PySide6.QtWidgets import QButtonGroup, QCheckBox, QGridLayout, QGroupBox, QLabel
+from PySide6.QtWidgets import QGridLayout, QGroupBox, QLabel, QVBoxLayout
 
-from icmos_app.pipeline.display import Display, Measured, View
+from icmos_app.lab.meter import Result
+from icmos_app.lab.tables import NO_VALUE, figure_text
+from icmos_app.pipeline.display import View
 from icmos_app.pipeline.runner import StageReport
-from icmos_app.window.controls import key_button
-from icmos_app.window.labels import NO_VALUE, lux_text, plain_label
-from icmos_drivers.devices import Lamp
-from icmos_drivers.rig import Rig
+from icmos_app.window.controls import button, check_box, choices, row
+from icmos_app.window.labels import hint, plain_label
+from icmos_app.window.showing import Showing
+
+VIEW_PURPOSE = "Denoised, raw or split view"
 
 
-class _Choices(QGroupBox):
-    """Buttons of which one is down, each with a key."""
-
-    def __init__(
-        self,
-        title: str,
-        keys: dict[str, str],
-        chosen: str,
-        columns: int,
-        choose: Callable[[int], None],
-    ) -> None:
-        super().__init__(title)
-        self.grid = QGridLayout(self)
-        group = QButtonGroup(self)
-        for index, (text, key) in enumerate(keys.items()):
-            button = key_button(text, key)
-            button.setCheckable(True)
-            button.setChecked(text == chosen)
-            group.addButton(button, index)
-            self.grid.addWidget(button, *divmod(index, columns))
-        group.idClicked.connect(choose)
-
-
-def view_panel(display: Display) -> QGroupBox:
-    views = list(View)
-    keys = {view.value: view.value[0] for view in views}
-    panel = _Choices(
-        "View", keys, display.view.value, 3, lambda i: setattr(display, "view", views[i])
+def view_panel(showing: Showing) -> QGroupBox:
+    panel, display = QGroupBox("View"), showing.display
+    views = [
+        button(view.value, partial(display.change, view=view), VIEW_PURPOSE, view.value[0])
+        for view in View
+    ]
+    brightness = check_box(
+        "Automatic brightness",
+        display.look.auto_brightness,
+        lambda on: display.change(auto_brightness=on),
+        "Automatic brightness, for the view only",
+        "B",
     )
-    brightness = QCheckBox("Automatic brightness")
-    brightness.setChecked(display.auto_brightness)
-    brightness.setShortcut(QKeySequence("B"))
-    brightness.setToolTip("Key: B. It changes the view only, never the measured figures.")
-    brightness.toggled.connect(lambda on: setattr(display, "auto_brightness", on))
-    panel.grid.addWidget(brightness, 1, 0, 1, 3)
+    column = QVBoxLayout(panel)
+    column.addLayout(choices(panel, views, list(View).index(display.look.view)))
+    column.addLayout(switches := row(brightness))
+    if not showing.source.player:  # which has Pause
+        freeze = partial(setattr, showing, "frozen")
+        switches.addWidget(check_box("Freeze", False, freeze, "Freeze the picture", "Space"))
     return panel
 
 
-def light_panel(rig: Rig, lamp: Lamp) -> QGroupBox:
-    levels = lamp.lux_levels
-    keys = {lux_text(lux): str(key) for key, lux in enumerate(levels, start=1)}
-    return _Choices(
-        "Light level", keys, lux_text(lamp.lux), 2, lambda i: rig.request(lux=levels[i])
-    )
-
-
 class _Table(QGroupBox):
-    def __init__(self, title: str, rows: Sequence[str], columns: Sequence[str]) -> None:
+    def __init__(self, title: str, rows: Sequence[str], columns: Sequence[str], note: str) -> None:
         super().__init__(title)
-        self.grid = QGridLayout(self)
+        grid = QGridLayout(self)
         self.cells: dict[tuple[str, str], QLabel] = {}
-        for y, row in enumerate(rows, start=1):
-            self.grid.addWidget(plain_label(row), y, 0)
+        for y, name in enumerate(rows, start=1):
+            grid.addWidget(plain_label(name), y, 0)
         for x, column in enumerate(columns, start=1):
-            self.grid.addWidget(plain_label(column, figure=True), 0, x)
-            for y, row in enumerate(rows, start=1):
-                self.cells[row, column] = plain_label(NO_VALUE, figure=True)
-                self.grid.addWidget(self.cells[row, column], y, x)
+            grid.addWidget(plain_label(column, figure=True), 0, x)
+            for y, name in enumerate(rows, start=1):
+                self.cells[name, column] = plain_label(NO_VALUE, figure=True)
+                grid.addWidget(self.cells[name, column], y, x)
+        grid.addWidget(hint(note), len(rows) + 1, 0, 1, len(columns) + 1)
 
 
 class MetricsPanel(_Table):
     def __init__(self) -> None:
-        super().__init__("Noise in the region", ["Roughness", "RMSC"], ["Raw", "Denoised"])
-        self.place = plain_label()
-        hint = plain_label("Drag the box to move it, or drag elsewhere to draw a new one.")
-        hint.setWordWrap(True)
-        hint.setEnabled(False)
-        self.grid.addWidget(self.place, 3, 0, 1, 3)
-        self.grid.addWidget(hint, 4, 0, 1, 3)
+        note = "Drag the box onto a flat area. The Measure tab has many named regions."
+        super().__init__("Noise in the box", ["Roughness", "RMSC"], ["Raw", "Denoised"], note)
 
-    def show_figures(self, measured: Measured | None) -> None:
+    def show_result(self, result: Result | None) -> None:
         """None blanks them, because old figures would pass for live ones."""
-        if measured is None:
-            for cell in self.cells.values():
-                cell.setText(NO_VALUE)
-            return
-        for column, metrics in (("Raw", measured.raw), ("Denoised", measured.denoised)):
-            roughness = NO_VALUE if metrics.roughness is None else f"{metrics.roughness:.4f}"
-            self.cells["Roughness", column].setText(roughness)
-            self.cells["RMSC", column].setText(f"{metrics.rmsc:.2f}")
-        x, y, width, height = measured.region
-        self.place.setText(f"{width} \N{MULTIPLICATION SIGN} {height} pixels at {x}, {y}")
+        for (name, column), cell in self.cells.items():
+            value = getattr(getattr(result, column.lower()), name.lower()) if result else None
+            cell.setText(figure_text(name.lower(), value))
 
 
 class StagesPanel(_Table):
     def __init__(self, reports: Sequence[StageReport]) -> None:
-        super().__init__("Pipeline", [r.name.capitalize() for r in reports], ["ms", "Dropped"])
-        self.setToolTip("Acquire and Assemble count fields; the later stages count colour frames.")
+        note = "Acquire and Assemble count fields; the later stages count colour frames."
+        names = [report.name.capitalize() for report in reports]
+        super().__init__("Pipeline", names, ["ms", "Dropped"], note)
 
     def show_reports(self, reports: Sequence[StageReport]) -> None:
         for report in reports:

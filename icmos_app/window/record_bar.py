@@ -1,15 +1,14 @@
 """The strip under a rig's picture, which records it."""
 
+from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import (
-    QCheckBox,
     QFileDialog,
     QGridLayout,
     QHBoxLayout,
     QLineEdit,
-    QPushButton,
     QSpinBox,
     QWidget,
 )
@@ -18,30 +17,35 @@ from icmos_app import preferences
 from icmos_app.errors import USER_ERRORS, explain
 from icmos_app.files.output import unused_path
 from icmos_app.session.recorder import LONGEST_PRE_TRIGGER_S, Recorder, Take
-from icmos_app.window.controls import file_dialog, key_button, retitle
+from icmos_app.window.controls import MORE, button, check_box, file_dialog
+from icmos_app.window.habits import Habits
 from icmos_app.window.labels import plain_label
 
 
 class RecordBar(QWidget):
     advice = Signal(str)
 
-    def __init__(self, recorder: Recorder) -> None:
+    def __init__(self, recorder: Recorder, habits: Habits) -> None:
         super().__init__()
         self.recorder, self._folder = recorder, preferences.output_folder()
         self._awaited = False  # a recording's end is still to be announced
         self._markers = 0
-        self._record = key_button("Record", "Ctrl+R", self._toggle)
-        self._mark = key_button("Marker", "M", self._add_marker)
+        self._record = button("Record", self._toggle, "Start or stop recording", "Ctrl+R")
+        self._record.setObjectName("record")
+        self._record.setCheckable(True)
+        self._mark = button("Marker", self._add_marker, "Mark this place in the recording", "M")
         self.status = plain_label()
         self.status.setMinimumWidth(1)
-        self.notes = QLineEdit(placeholderText="Notes for the session, or the next marker's text")
+        self.notes = QLineEdit(placeholderText="Notes, or a marker's text")
         self.notes.returnPressed.connect(self._add_marker)
         self.pre_trigger = _seconds_box("Pre-trigger ", "No pre-trigger", LONGEST_PRE_TRIGGER_S)
         self.pre_trigger.setToolTip("Keep this much from before Record is pressed.")
         self.pre_trigger.valueChanged.connect(lambda s: setattr(recorder, "pre_trigger_s", s))
         self.limit = _seconds_box("Stop after ", "No time limit", 86_400)
-        self.movie, choose = QCheckBox("MP4 too"), QPushButton("Folder\N{HORIZONTAL ELLIPSIS}")
-        choose.clicked.connect(self._choose_folder)
+        self.pre_trigger.valueChanged.connect(partial(setattr, habits, "pre_trigger_s"))
+        self.pre_trigger.setValue(habits.pre_trigger_s)
+        self.movie = check_box("MP4 too", habits.movie, partial(setattr, habits, "movie"))
+        choose = button(f"Folder{MORE}", self._choose_folder)
         self._options = (self.pre_trigger, self.limit, self.movie, choose)
 
         grid, options = QGridLayout(self), QHBoxLayout()
@@ -56,8 +60,8 @@ class RecordBar(QWidget):
 
     def refresh(self) -> None:
         recording, busy = self.recorder.recording, self.recorder.busy
-        retitle(self._record, "Stop" if busy else "Record")
-        self._record.setStyleSheet("background: #b3261e" if busy else "")
+        self._record.setText("Stop" if busy else "Record")
+        self._record.setChecked(busy)
         self._mark.setEnabled(busy)
         for option in self._options:
             option.setEnabled(not busy)
@@ -66,7 +70,10 @@ class RecordBar(QWidget):
                 f"{'Finishing' if recording.ended else 'Recording'}: {recording.status()}"
             )
             return
-        self.status.setText(f"Sessions and snapshots go to {self._folder}")
+        folder = self.fontMetrics().elidedText(
+            str(self._folder), Qt.TextElideMode.ElideMiddle, self.status.width() // 2
+        )
+        self.status.setText(f"Sessions and snapshots go to {folder}")
         if recording and self._awaited:
             self._awaited = False
             self.recorder.close()

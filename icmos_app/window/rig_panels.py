@@ -1,13 +1,17 @@
 """The boxes that control a rig, and account for its losses."""
 
+import math
 from collections.abc import Callable
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QDoubleSpinBox, QFormLayout, QGridLayout, QGroupBox
+from PySide6.QtWidgets import QDoubleSpinBox, QGridLayout, QGroupBox
 
+from icmos_app.lab.bench import Bench
 from icmos_app.lab.colour_check import ColourCheck
-from icmos_app.pipeline.display import Measured
-from icmos_app.window.controls import key_button
+from icmos_app.lab.exposure import AutoExposure
+from icmos_app.lab.metrics import Region
+from icmos_app.pipeline.assemble import Cycle
+from icmos_app.window.controls import button, check_box
 from icmos_app.window.labels import plain_label
 from icmos_drivers.devices import Control
 from icmos_drivers.rig import Rig
@@ -40,25 +44,47 @@ class _ControlBox(QDoubleSpinBox):
 
 
 class CameraPanel(QGroupBox):
-    def __init__(self, rig: Rig) -> None:
+    def __init__(self, bench: Bench) -> None:
         super().__init__("Camera")
-        self._rig = rig
-        self.exposure = _ControlBox(1e3, " ms", lambda seconds: rig.request(exposure_s=seconds))
-        self.gain = _ControlBox(1, "", lambda gain: rig.request(gain=gain))
+        self._bench, self._rig = bench, bench.rig
+        self._automatic: AutoExposure | None = None
+        self.exposure = _ControlBox(1e3, " ms", self._set_by_hand)
+        self.gain = _ControlBox(1, "", lambda gain: bench.rig.request(gain=gain))
         self.exposure.setToolTip("Green's exposure. Red and blue keep their ratios to it.")
         self.gain.setToolTip("The camera's gain, in its own unit. The tube's gain is set by hand.")
-        self.losses = plain_label()
-        self.losses.setWordWrap(True)
+        self.automatic = check_box("Automatic", False, self._automate, "Automatic exposure", "A")
+        self.losses = plain_label(wrap=True)  # shown in the Status tab
         self.losses.setToolTip("Camera frames that gave no field, and breaks in the stream.")
-        form = QFormLayout(self)
-        form.addRow("Exposure", self.exposure)
-        form.addRow("Gain", self.gain)
-        form.addRow(self.losses)
+        grid = QGridLayout(self)
+        for y, (name, box) in enumerate((("Exposure", self.exposure), ("Gain", self.gain))):
+            grid.addWidget(plain_label(name), y, 0)
+            grid.addWidget(box, y, 1)
+        grid.addWidget(self.automatic, 0, 2)
+        grid.setColumnStretch(1, 1)
 
-    def refresh(self) -> None:
-        self.exposure.show_control(self._rig.exposure_s)
-        self.gain.show_control(self._rig.gain)
-        self.losses.setText(self._rig.account())
+    def refresh(self, newest: Cycle | None) -> None:
+        rig, locked = self._rig, self._bench.locked
+        self.exposure.show_control(rig.exposure_s)
+        self.gain.show_control(rig.gain)
+        self.losses.setText(rig.account())
+        self.automatic.setEnabled(rig.exposure_s is not None)
+        self.setEnabled(not locked)
+        self.setTitle("Camera, locked while measuring" if locked else "Camera")
+        if locked or not (self._automatic and rig.exposure_s and newest):
+            return
+        exposure_s = rig.exposure_s.value
+        taken_s = (newest.middle.exposure_s or 0) / newest.middle.relative_exposure
+        current = rig.settings == rig.wanted and math.isclose(taken_s, exposure_s, rel_tol=0.03)
+        if current and (better_s := self._automatic.better(newest, exposure_s)):
+            rig.request(exposure_s=better_s)
+
+    def _automate(self, on: bool) -> None:
+        control = self._rig.exposure_s
+        self._automatic = AutoExposure(control) if on and control else None
+
+    def _set_by_hand(self, seconds: float) -> None:
+        self.automatic.setChecked(False)
+        self._rig.request(exposure_s=seconds)
 
 
 class PhasePanel(QGroupBox):
@@ -71,17 +97,18 @@ class PhasePanel(QGroupBox):
         self._rig = rig
         self._check: ColourCheck | None = None
         grid = QGridLayout(self)
-        hint = plain_label("Fill the blue box with something red, then press Check.")
+        hint = plain_label("Fill the box with something red, then press Check.")
         hint.setWordWrap(True)
         grid.addWidget(hint, 0, 0, 1, 2)
-        grid.addWidget(key_button("Check", "C", self._start), 1, 0)
-        grid.addWidget(key_button("Rotate", "P", lambda: rig.rotate_phase(1)), 1, 1)
+        grid.addWidget(button("Check", self._start, "Check the colour phase", "C"), 1, 0)
+        grid.addWidget(
+            button("Rotate", lambda: rig.rotate_phase(1), "Rotate the colour phase", "P"), 1, 1
+        )
 
-    def watch(self, measured: Measured) -> None:
+    def watch(self, cycle: Cycle, box: Region) -> None:
         if self._check is None:
             return
-        cycle = measured.frame.raw
-        red = self._check.add(cycle, measured.region)
+        red = self._check.add(cycle, box)
         if red is not None and self._rig.rotate_phase(red, cycle.last.epoch):
             self._finish("The colour phase is checked.")
         elif self._check.exhausted:

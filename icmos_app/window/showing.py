@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 
 from icmos_app.errors import explain
 from icmos_app.files.reel import UNVERIFIED
+from icmos_app.lab.procedure import Feed
+from icmos_app.pipeline.assemble import Cycle
 from icmos_app.pipeline.denoise import denoising_pipeline
 from icmos_app.pipeline.display import Display, Picture
 from icmos_app.pipeline.runner import Stage, StageReport
@@ -18,8 +20,9 @@ from icmos_models.denoiser import Denoiser
 @dataclass(frozen=True, slots=True)
 class Warnings:
     caution: str  # what the picture is, if not live and true
-    alarm: str = ""  # why the picture is not current
-    fault: str = ""  # what went wrong, and what to do
+    alarm: str  # why the picture is not current
+    fault: str  # what went wrong, and what to do
+    set_aside: str  # why the dark frame is not in use
 
 
 class Showing:
@@ -28,15 +31,16 @@ class Showing:
         self.picture: Picture | None = None
         self.recorder = Recorder(source, denoiser.name) if source.rig else None
         self._received_s = time.perf_counter()
-        self._drawn_with: object = None
-        stages, tap = display.stages(), self.recorder.offer if self.recorder else None
+        self.newest: Cycle | None = None  # even while the picture is frozen
+        self.frozen, self.feed = False, Feed(self.recorder.offer if self.recorder else None)
+        stages, tap = display.stages(), self.feed.offer if source.rig else None
         if source.player:
             stages.insert(0, Stage("select", source.player.gate))
         elif self.recorder:
             stages.insert(0, Stage("movie", self.recorder.offer_frame))
         # A recording can wait for the denoiser, and a seek's warm-up must lose nothing.
         self.pipeline = denoising_pipeline(source.fields, denoiser, stages, not source.player, tap)
-        self._running = ExitStack()
+        self.feed.stream, self._running = self.pipeline, ExitStack()
         if self.recorder:
             self._running.enter_context(closing(self.recorder))
         self._running.enter_context(self.pipeline)
@@ -50,15 +54,16 @@ class Showing:
         return self.source.player is not None and not self.source.player.playing
 
     def new_picture(self) -> Picture | None:
-        display = self.display
-        choices = (display.view, display.region, display.auto_brightness)
+        display, shown = self.display, self.picture
         picture: Picture | None = self.pipeline.output.take()
-        if picture is None and self.paused and self.picture and choices != self._drawn_with:
-            picture = display.show(display.measure(self.picture.measured.frame))
-            self._drawn_with = choices
         if picture:
-            self._received_s = time.perf_counter()
-        self.picture = picture or self.picture
+            self._received_s, self.newest = time.perf_counter(), picture.measured.frame.raw
+            if self.frozen and shown:
+                self.pace.note(picture.last_field.arrived_s)  # the stream is still watched
+                picture = None
+        if not picture and (self.paused or self.frozen) and shown and shown.look != display.look:
+            picture = display.show(display.measure(shown.measured.frame))
+        self.picture = picture or shown
         return picture
 
     def reports(self) -> list[StageReport]:
@@ -66,22 +71,32 @@ class Showing:
         return [*earlier, replace(show, dropped=show.dropped + self.pipeline.output.dropped)]
 
     def warnings(self) -> Warnings:
-        picture, rig, caution = self.picture, self.source.rig, self.source.caution
-        if picture and not picture.last_field.verified:
-            caution = f"{caution}, {UNVERIFIED}".removeprefix(", ")
-        age_s = time.perf_counter() - self._received_s
+        source, picture, recorder = self.source, self.picture, self.recorder
+        cautions = (
+            source.caution,
+            UNVERIFIED if picture and not picture.last_field.verified else "",
+            "FROZEN" if self.frozen else "",
+            "RECORDING" if recorder and recorder.busy else "",
+        )
+        alarm, fault = self._alarm_and_fault()
+        faults = (self.feed.over_light.warning, fault, source.bench.trouble if source.bench else "")
+        return Warnings(
+            ", ".join(filter(None, cautions)),
+            alarm,
+            "\n".join(filter(None, faults)),
+            self.newest.middle.dark_misfit if self.newest else "",
+        )
+
+    def _alarm_and_fault(self) -> tuple[str, str]:
+        age_s, rig = time.perf_counter() - self._received_s, self.source.rig
         if failure := self.pipeline.failure:
-            return Warnings(
-                caution,
-                "STOPPED",
-                f"The {failure.stage} stage has failed. {explain(failure.error)}",
-            )
-        if picture is None:
-            return Warnings(caution, "Waiting for the first picture")
+            return "STOPPED", f"The {failure.stage} stage has failed. {explain(failure.error)}"
+        if self.picture is None:
+            return "Waiting for the first picture", ""
         if age_s > self.pace.patience_s and not self.source.player:
             fault = f"Reconnecting. {rig.fault}" if rig and rig.fault else ""
-            return Warnings(caution, f"STALE: no new picture for {age_s:.0f} s", fault)
-        return Warnings(caution)
+            return f"STALE: no new picture for {age_s:.0f} s", fault
+        return "", ""
 
     def rate_text(self) -> str:
         reports = self.reports()

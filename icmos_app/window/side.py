@@ -1,38 +1,105 @@
-"""The column of boxes beside the picture, for one source."""
+"""The tabs beside the picture, for one source."""
 
-from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from PySide6.QtWidgets import QVBoxLayout, QWidget
+import numpy as np
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QScrollArea, QTabWidget, QVBoxLayout, QWidget
 
-from icmos_app.pipeline.display import Display, Measured
-from icmos_app.pipeline.runner import StageReport
-from icmos_app.window.panels import MetricsPanel, StagesPanel, light_panel, view_panel
+from icmos_app.pipeline.display import Picture
+from icmos_app.window.controls import button
+from icmos_app.window.lab_panels import CalibrationPanel
+from icmos_app.window.live_meter import LiveMeter
+from icmos_app.window.measure_tab import MeasureTab
+from icmos_app.window.mode_panel import ModePanel
+from icmos_app.window.panels import MetricsPanel, StagesPanel, view_panel
+from icmos_app.window.picture_panels import TonePanel, plane_panel
 from icmos_app.window.rig_panels import CameraPanel, PhasePanel
-from icmos_drivers.rig import Rig
+
+if TYPE_CHECKING:
+    from icmos_app.window.main import LiveWindow
+
+WATCH, MEASURE, CALIBRATE = "Watch", "Measure", "Calibrate"
 
 
-class SideColumn(QWidget):
-    def __init__(self, rig: Rig | None, display: Display, reports: Sequence[StageReport]) -> None:
+class SideTabs(QTabWidget):
+    def __init__(self, window: "LiveWindow") -> None:
         super().__init__()
-        self.metrics, self.stages = MetricsPanel(), StagesPanel(reports)
-        self.camera = CameraPanel(rig) if rig else None
+        self._window, self._meter = window, LiveMeter()
+        showing, bench, rig = window.showing, window.source.bench, window.source.rig
+        self.metrics, self.stages = MetricsPanel(), StagesPanel(showing.reports())
+        self.tone, self.measure = TonePanel(window.display), MeasureTab(window)
+        self.camera = CameraPanel(bench) if bench else None
+        self.modes = ModePanel(bench, window.notices, self._box_colour) if bench else None
+        self.calibration = CalibrationPanel(window, bench) if bench else None
         self.phase = PhasePanel(rig) if rig and rig.steps_by_itself else None
-        light = light_panel(rig, rig.parts.lamp) if rig and rig.parts.lamp else None
-        column = QVBoxLayout(self)
-        for panel in (
-            view_panel(display),
-            self.phase,
-            light,
-            self.metrics,
-            self.camera,
-            self.stages,
-        ):
-            if panel:
-                column.addWidget(panel)
-        column.addStretch()
+        if self.phase:
+            self.phase.advice.connect(window.notices.advise)
 
-    def refresh(self, measured: Measured | None, reports: Sequence[StageReport]) -> None:
-        self.metrics.show_figures(measured)
-        self.stages.show_reports(reports)
+        self._add(
+            WATCH, _column(view_panel(showing), self.phase, self.modes, self.camera, self.metrics)
+        )
+        self._add("Picture", _column(plane_panel(window.display), self.tone))
+        self._add(MEASURE, self.measure)
+        if self.calibration:
+            lay = button("Lay the checker's regions", self.measure.tools.ask_for_corners)
+            self._add(CALIBRATE, _column(self.calibration, lay))
+        self._add("Status", _column(self.stages, self.camera.losses if self.camera else None))
+        self.setDocumentMode(True)
+        self.setUsesScrollButtons(False)
+        self.tabBar().setFocusPolicy(Qt.FocusPolicy.NoFocus)
+
+    @property
+    def tab(self) -> str:
+        return self.tabText(self.currentIndex())
+
+    def open_tab(self, name: str) -> None:
+        self.setCurrentIndex(next((i for i in range(self.count()) if self.tabText(i) == name), 0))
+
+    def narrowest(self) -> int:
+        """The width below which the present tab would be clipped."""
+        page = self.currentWidget()
+        assert isinstance(page, QScrollArea)
+        content = page.widget().minimumSizeHint().width()  # type: ignore[union-attr]
+        return max(
+            content + page.verticalScrollBar().sizeHint().width(), self.tabBar().sizeHint().width()
+        )
+
+    def refresh(self, picture: Picture | None) -> None:
+        window, frame = self._window, picture.measured.frame if picture else None
+        if self._meter.poll(frame if self.metrics.isVisible() else None, window.probe.areas):
+            self.metrics.show_result(next(iter(self._meter.results), None))
+        self.measure.refresh(frame)
+        self.stages.show_reports(window.showing.reports())
+        if self.tone.isVisible():
+            self.tone.histogram.inks = window.theme.channels
+            self.tone.histogram.show_picture(picture)
         if self.camera:
-            self.camera.refresh()
+            self.camera.refresh(window.showing.newest)
+        for panel in (self.modes, self.calibration):
+            if panel:
+                panel.refresh()
+
+    def finish(self) -> None:
+        self._meter.close()
+        self.measure.meter.close()
+
+    def _add(self, title: str, content: QWidget) -> None:
+        page = QScrollArea(widgetResizable=True)
+        page.setFrameShape(QFrame.Shape.NoFrame)
+        page.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        page.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        page.setWidget(content)
+        self.addTab(page, title)
+
+    def _box_colour(self) -> np.ndarray:
+        fields = self._window.frame().raw.fields
+        return np.asarray(self._window.probe.areas[0].box.cut(fields).mean(axis=(1, 2)))
+
+
+def _column(*panels: QWidget | None) -> QWidget:
+    column = QVBoxLayout(content := QWidget())
+    for panel in filter(None, panels):
+        column.addWidget(panel)
+    column.addStretch()
+    return content

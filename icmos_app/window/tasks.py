@@ -7,8 +7,9 @@ from typing import Any
 from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QPushButton, QWidget
 
-from icmos_app.errors import explain
-from icmos_app.export.job import CancelledError, Export
+from icmos_app.errors import CancelledError, explain
+from icmos_app.export.job import Export
+from icmos_app.lab.procedure import Guide
 from icmos_app.window.labels import plain_label
 
 POLL_MS = 30
@@ -22,6 +23,8 @@ class TaskBar(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.export: Export | None = None  # a task sets this once it can show progress
+        self.guide: Guide | None = None  # of a task that has the rig
+        self._name = ""
         self._task: tuple[Future[Any], Callable[[Any], object]] | None = None
         self._cancelled = False
         self._worker = ThreadPoolExecutor(1, "icmos-task")
@@ -36,12 +39,18 @@ class TaskBar(QWidget):
         self._timer.timeout.connect(self._poll)
         self.hide()
 
-    def start(self, title: str, work: Callable[[], Any], then: Callable[[Any], object]) -> None:
+    def start(
+        self,
+        title: str,
+        work: Callable[[], Any],
+        then: Callable[[Any], object],
+        guide: Guide | None = None,
+    ) -> None:
         """`work` runs on another thread, and `then` gets its result on this one."""
         if self._task:
-            self.advice.emit(f"{self._title.text()} is still going on; wait for it, or cancel it.")
+            self.advice.emit(f"{self._name} is still going on; wait for it, or cancel it.")
             return
-        self.export, self._cancelled = None, False
+        self.export, self.guide, self._name, self._cancelled = None, guide, title, False
         self._task = self._worker.submit(work), then
         self._title.setText(title)
         self.progress.setRange(0, 0)
@@ -61,19 +70,20 @@ class TaskBar(QWidget):
     def _poll(self) -> None:
         assert self._task
         future, then = self._task
-        if self.export:
-            self.progress.setRange(0, self.export.total)
-            self.progress.setValue(self.export.done)
+        if job := self.export or self.guide:
+            self._title.setText(self.guide.title if self.guide else self._name)
+            self.progress.setRange(0, job.total)
+            self.progress.setValue(job.done)
             if self._cancelled:
-                self.export.cancel.set()
+                job.cancel.set()
         if not future.done():
             return
-        self._task = None
+        self._task = self.guide = None
         self._timer.stop()
         self.hide()
         error = future.exception()
-        if isinstance(error, CancelledError) or (self._cancelled and not self.export):
-            self.advice.emit(f"{self._title.text()} was cancelled.")
+        if isinstance(error, CancelledError) or (self._cancelled and not job):
+            self.advice.emit(f"{self._name} was cancelled.")
         elif error:
             self.advice.emit(explain(error))
         else:

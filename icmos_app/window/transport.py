@@ -1,10 +1,12 @@
 """The strip under a recording's picture, which plays it."""
 
+from functools import partial
+
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QSlider, QVBoxLayout, QWidget
 
 from icmos_app.replay import Player
-from icmos_app.window.controls import key_button, retitle
+from icmos_app.window.controls import button
 from icmos_app.window.labels import plain_label
 
 
@@ -12,8 +14,11 @@ class Transport(QWidget):
     def __init__(self, player: Player) -> None:
         super().__init__()
         self._player, reel = player, player.reel
-        self._play = key_button(
-            "Pause", "Space", lambda: player.pause() if player.playing else player.play()
+        self._play = button(
+            "Pause",
+            lambda: player.pause() if player.playing else player.play(),
+            "Play or pause",
+            "Space",
         )
         self.slider = QSlider(Qt.Orientation.Horizontal)
         self.slider.setMaximum(reel.count - 3)
@@ -32,8 +37,10 @@ class Transport(QWidget):
 
         row = QHBoxLayout()
         row.addWidget(self._play)
-        row.addWidget(key_button("Back", "Left", lambda: player.step(-1)))
-        row.addWidget(key_button("Forward", "Right", lambda: player.step(1)))
+        for text, key, cycles in (("Back", "Left", -1), ("Forward", "Right", 1)):
+            step = button(text, partial(player.step, cycles), "One frame back or forward", key)
+            step.setAutoRepeat(True)
+            row.addWidget(step)
         row.addWidget(self.clock, 1)
         row.addWidget(self.markers)
         column = QVBoxLayout(self)
@@ -42,7 +49,7 @@ class Transport(QWidget):
 
     def refresh(self) -> None:
         player = self._player
-        retitle(self._play, "Pause" if player.playing else "Play")
+        self._play.setText("Pause" if player.playing else "Play")
         if not self.slider.isSliderDown():
             self.slider.blockSignals(True)
             self.slider.setValue(player.position)

@@ -6,8 +6,11 @@ import pytest
 import tifffile
 from PIL import Image
 
+from icmos_app.errors import CancelledError
 from icmos_app.export import sinks
-from icmos_app.export.job import CancelledError, Export, Order
+from icmos_app.export.job import Export, Order
+from icmos_app.files.foreign import Reading
+from icmos_app.files.opening import open_reel
 from icmos_app.pipeline.display import View
 from icmos_app.session.reader import Session
 
@@ -124,3 +127,33 @@ def test_a_segment_stands_for_its_session_and_stray_files_do_no_harm(
     np.testing.assert_array_equal(
         *(tifffile.imread(p) for p in (folder / "a.tif", tmp_path / "b.tif"))
     )
+
+
+def test_a_raw_export_runs_no_denoiser(write_session, export, denoiser, monkeypatch):
+    monkeypatch.setattr(denoiser, "reset", lambda: 1 / 0)
+    shot = Image.open(export(write_session(), "a.png", view=View.RAW, start_s=0.5))
+    assert json.loads(shot.text["icmos"])["model"] is None
+    assert np.percentile(shot, 99) > 230  # still brightened
+
+
+@pytest.mark.parametrize("name", ["a.tif", "a.ome.tif", "a.mp4", "a.png", "frames"])
+def test_an_export_of_an_export_is_still_marked_simulated(write_session, export, tmp_path, name):
+    with open_reel(export(write_session(9), name), Reading(), print) as reel:
+        Export(reel, Order(tmp_path / "again.png", View.RAW)).run(None)
+    assert json.loads(Image.open(tmp_path / "again.png").text["icmos"])["simulated"] is True
+
+
+@pytest.mark.parametrize("layout", ["fields", "colour", "channels"])
+def test_missing_files_leave_their_time_in_an_mp4(tmp_path, layout):
+    (folder := tmp_path / "in").mkdir()
+    for cycle in (0, 1, 4, 5):
+        if layout == "colour":
+            Image.new("RGB", (32, 32), (200, 90, 20)).save(folder / f"{cycle}.png")
+            continue
+        for c in range(3):
+            name = f"{3 * cycle + c}" if layout == "fields" else f"img_channel{c}_time{cycle}"
+            Image.new("L", (32, 32), 50 * c + 50).save(folder / f"{name}.png")
+    with open_reel(folder, Reading(order="RGB"), print) as reel:
+        Export(reel, Order(tmp_path / "a.mp4", View.RAW)).run(None)
+    with av.open(tmp_path / "a.mp4") as movie:
+        assert [round(frame.time, 3) for frame in movie.decode(video=0)] == [0, 0.1, 0.4, 0.5]

@@ -104,3 +104,17 @@ def test_pixels_are_packed_with_the_right_order_gamma_and_limits():
     screen = np.zeros((1, 2), np.uint32)
     to_screen(frame, 2.0, screen, range(2))
     assert screen.tolist() == [[0xFFBA00FF, 0xFF00FF2B]]
+
+
+@pytest.mark.parametrize(
+    ("epochs", "positions", "lost"),
+    [((0, 1), (None, None), 6), ((0, 0), (2, 9), 0), ((0, 0), (2, 7), 2), ((0, 1), (9, 2), 0)],
+)
+def test_a_loss_counts_across_a_break_and_a_replays_skip_does_not(epochs, positions, lost):
+    fields = numbers(
+        Field(np.zeros((2, 2)), Colour.RED, counter, Levels(0, 1), 0, epoch, position=position)
+        for counter, epoch, position in zip((2, 9), epochs, positions, strict=True)
+    )
+    pipeline = denoising_pipeline(fields, None, [], live=False)
+    pipeline.run()
+    assert pipeline.report()[0].dropped == lost

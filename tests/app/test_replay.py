@@ -55,7 +55,7 @@ def test_record_mark_stop_and_replay_from_the_recent_list(
     recording = bar.recorder.recording
     until(lambda: "min of disk left" in bar.status.text())
     click(window, "Marker")
-    click(window, "0.001 lx")
+    click(window, "D65 0.001 lx")
     drop(window, stack_file)
     until(lambda: window.notices.advice.text() == "Stop the recording first.")
     until(lambda: window.video.picture.last_field.lux == 0.001)
@@ -64,6 +64,9 @@ def test_record_mark_stop_and_replay_from_the_recent_list(
     with Session(recording.folder) as session:
         assert session.manifest.notes == "first light"
         assert [event.event for event in session.events] == ["marker", "mode"]
+        assert session.events[1].text == "D65 0.001 lx"
+        modes = [session.label(n).profile.mode for n in (0, session.count - 1)]
+        assert modes == ["D65 0.01 lx", "D65 0.001 lx"]
 
     window.file_menu.aboutToShow.emit()
     choose(window.file_menu.recent, str(recording.folder))

@@ -9,6 +9,7 @@ import pytest
 from PySide6.QtCore import Qt
 
 from icmos_app.doctor import checks
+from icmos_app.lab.bench import Bench
 from icmos_app.pipeline.assemble import Assembler
 from icmos_app.preferences import last_rig
 from icmos_app.sources import Source, rig_source, simulated_source
@@ -188,10 +189,10 @@ def test_exposure_and_gain_change_live(qtbot, open_window, until):
     )
 
 
-def test_the_guided_phase_check(open_window, until, click):
+def test_the_guided_phase_check(open_window, until, click, tmp_path):
     card = Card("self-stepping")
     rig = Rig(card.parts)
-    window = open_window(Source("card", rig.fields, rig=rig))
+    window = open_window(Source("card", rig.fields, bench=Bench(rig, tmp_path / "lab.toml")))
     assert window.video.caution == "COLOURS UNVERIFIED"
     click(window, "Check")
     until(lambda: "No colour stood out" in window.notices.advice.text())
@@ -209,6 +210,7 @@ def test_the_guided_phase_check(open_window, until, click):
     check_with_red()
     card.faults.drop = 0.05
     until(lambda: window.video.caution)
+    until(lambda: window.showing.reports()[0].dropped)
 
 
 def test_a_mistake_that_only_a_frame_shows_is_still_an_error_at_the_start(

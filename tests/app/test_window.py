@@ -5,26 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from PySide6.QtCore import QPointF, Qt
+from PySide6.QtCore import Qt
 
 from icmos_app.lab.metrics import measure
+from icmos_app.pipeline.colour import recolour
 from icmos_app.pipeline.display import View
 from icmos_app.sources import simulated_source
 from icmos_drivers.errors import RigError
-
-LEFT = Qt.MouseButton.LeftButton
-
-
-@pytest.fixture
-def window(open_window):
-    return open_window(simulated_source((320, 256)))
-
-
-def drag(qtbot, video, start, end):
-    start, end = (video.to_widget().map(QPointF(*point)).toPoint() for point in (start, end))
-    qtbot.mousePress(video, LEFT, pos=start)
-    qtbot.mouseMove(video, end)
-    qtbot.mouseRelease(video, LEFT, pos=end)
 
 
 def green(picture):
@@ -37,6 +24,7 @@ def test_it_says_what_it_shows_and_how_well_it_keeps_up(open_window, until):
     assert "Simulated" in window.windowTitle()
     assert window.device.text().startswith(("Denoiser: CPU", "Denoiser: CUDA"))
     assert "delay" in window.rate.text()
+    until(lambda: window.side.metrics.cells["RMSC", "Raw"].text()[0].isdigit())
     assert float(window.side.stages.cells["Denoise", "ms"].text()) > 0
     raw, denoised = (
         float(window.side.metrics.cells["Roughness", c].text()) for c in ("Raw", "Denoised")
@@ -55,26 +43,21 @@ def test_each_view_shows_its_halves(click, window, until, view, grainy):
     assert [np.abs(np.diff(half)).mean() > 3 for half in np.hsplit(wall, 2)] == grainy
 
 
-def test_a_key_switches_the_view(qtbot, window, until):
-    with qtbot.waitActive(window):
-        window.activateWindow()
-    qtbot.keyClick(window, "s")
-    until(lambda: window.video.picture.view is View.SPLIT)
-
-
-def test_the_region_can_be_drawn_and_moved_but_not_off_the_picture(qtbot, window, until):
-    drag(qtbot, window.video, (200, 40), (170, 10))
-    drawn = window.video.region
+def test_the_box_can_be_drawn_and_moved_but_not_off_the_picture(window, until, drag, press):
+    drag(window, (200, 40), (170, 10))
+    drawn = window.probe.current.box
     assert drawn == pytest.approx((170, 10, 30, 30), abs=2)
-    drag(qtbot, window.video, (180, 20), (319, 1))
+    drag(window, (180, 20), (319, 1))
     moved = drawn._replace(x=320 - drawn.width, y=0)
-    until(lambda: window.video.picture.measured.region == moved)
-    measured = window.video.picture.measured
-    assert measured.denoised == measure(moved.cut(measured.frame.denoised))
+    assert window.probe.current.box == moved
+    press(window, " ")
+    frame = window.video.picture.measured.frame
+    expected = measure(recolour(moved.cut(frame.raw.fields), frame.colour))
+    until(lambda: window.side.metrics.cells["RMSC", "Raw"].text() == f"{expected.rmsc:.2f}")
 
 
 def test_a_dim_scene_is_brightened_for_the_eye_only(click, window, until):
-    click(window, "0.001 lx")
+    click(window, "D65 0.001 lx")
     until(lambda: window.video.picture.last_field.lux == 0.001)
     assert green(window.video.picture).mean() > 90
     assert window.video.picture.measured.frame.denoised.mean() < 0.04
@@ -91,8 +74,8 @@ def test_a_stalled_source_is_marked_stale_until_it_returns(open_window, until):
     )
     flowing.clear()
     until(lambda: "STALE" in window.video.alarm)
-    assert "frames/s" not in window.rate.text()
-    assert not window.side.metrics.cells["RMSC", "Raw"].text()[0].isdigit()
+    until(lambda: "frames/s" not in window.rate.text())
+    until(lambda: not window.side.metrics.cells["RMSC", "Raw"].text()[0].isdigit())
     flowing.set()
     until(lambda: not window.video.alarm)
     until(lambda: int(window.side.stages.cells["Acquire", "Dropped"].text()) > 0)

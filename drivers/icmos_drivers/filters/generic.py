@@ -24,14 +24,7 @@ class GenericFilter(SerialFilter):
         sent = self._send(config.commands[colour])
         if not config.replies[colour]:
             return self._clock.now() + len(sent) * BITS_PER_BYTE / config.baud + USB_DELAY_S
-        expected = config.replies[colour].encode("latin-1")
-        end = config.terminator if config.reply_terminator is None else config.reply_terminator
-        reply = (
-            self._link.read_until(end.encode("latin-1")) if end else self._link.read(len(expected))
-        )
-        # The LF of a controller that ends its lines in CR LF may trail in from the last reply.
-        if expected not in (reply, reply.strip()):
-            raise self._link.bad_reply(reply)
+        self._link.expect(config.replies[colour], config.reply_end)
         return self._clock.now()
 
     def _send(self, command: str) -> bytes:

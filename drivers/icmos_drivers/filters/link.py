@@ -1,4 +1,4 @@
-"""A serial line on which every wait has a deadline and every failure names the filter."""
+"""A serial line on which every wait has a deadline and every failure names the device."""
 
 import os
 import sys
@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 import serial
 
-from icmos_drivers.config import GenericConfig, SerialConfig
+from icmos_drivers.config import SerialConfig, WrittenOutConfig
 from icmos_drivers.errors import RigError
 
 if sys.platform == "win32":
@@ -27,8 +27,8 @@ class BadReplyError(RigError):
 
 
 class Link:
-    def __init__(self, config: SerialConfig) -> None:
-        self.title = f"The filter on {config.port}"
+    def __init__(self, config: SerialConfig, device: str = "filter") -> None:
+        self.title, self._device = f"The {device} on {config.port}", device
         self._timeout_s = config.timeout_ms / 1e3
         self._port = serial.Serial(
             None,
@@ -38,7 +38,7 @@ class Link:
             exclusive=True,
         )
         self._port.port = config.port
-        if isinstance(config, GenericConfig):
+        if isinstance(config, WrittenOutConfig):
             self._port.bytesize, self._port.stopbits = config.data_bits, config.stop_bits
             self._port.parity = config.parity[0].upper()
         try:
@@ -47,7 +47,7 @@ class Link:
             number = getattr(error, "errno", None)
             raise RigError(
                 f"{self.title} cannot be opened ({os.strerror(number) if number else error}). "
-                "Check its cable and filter.port, that no other program is using it, "
+                f"Check its cable and {device}.port, that no other program is using it, "
                 "and that you may use serial ports."
             ) from error
 
@@ -72,6 +72,14 @@ class Link:
             raise self.bad_reply(reply)
         return reply.removesuffix(end)
 
+    def expect(self, text: str, end: str) -> None:
+        """Read one reply, which must be `text`. Each character stands for one byte."""
+        expected = text.encode("latin-1")
+        reply = self.read_until(end.encode("latin-1")) if end else self.read(len(expected))
+        # The LF of a controller that ends its lines in CR LF may trail in from the last reply.
+        if expected not in (reply, reply.strip()):
+            raise self.bad_reply(reply)
+
     def drain(self) -> None:
         """Drop input until the line is quiet, or for one timeout if it never is."""
         deadline = time.perf_counter() + self._timeout_s
@@ -86,9 +94,8 @@ class Link:
         trouble = (
             f"gave the unexpected answer {repr(reply[:40])[1:]}" if reply else "does not answer"
         )
-        return BadReplyError(
-            f"{self.title} {trouble}. Check its power, and filter.kind, port and baud."
-        )
+        keys = "filter.kind" if self._device == "filter" else f"{self._device}.commands"
+        return BadReplyError(f"{self.title} {trouble}. Check its power, and {keys}, port and baud.")
 
     def close(self) -> None:
         with suppress(*_PORT_ERRORS):

@@ -46,8 +46,17 @@ class Optics:
 
 @dataclass(slots=True)
 class SimulatedLamp:
-    lux_levels: tuple[float, ...] = (5e-2, 1e-2, 5e-3, 1e-3)  # the paper's four
-    lux: float = 1e-2
+    lux: float | None = 1e-2
+    settle_s: float = 0.0
+
+    def offers(self, lux: float) -> bool:
+        return True
+
+    def set_lux(self, lux: float) -> None:
+        self.lux = lux
+
+    def close(self) -> None:
+        """There is nothing to release."""
 
 
 class SimulatedFilter:

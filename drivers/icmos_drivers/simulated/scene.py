@@ -20,6 +20,7 @@ CHECKER: tuple[Rgb, ...] = (
 )  # fmt: skip
 PATCH_SIDE, PATCH_PITCH, CHECKER_LEFT, CHECKER_TOP = 84, 98, 90, 470
 BIRD_SIDE = 260
+EDGE_CARD, EDGE_BOX, EDGE_SLOPE = (290, 896, 180, 116), (324, 906, 112, 96), 0.09
 
 
 def patch_box(index: int) -> tuple[int, int, int, int]:
@@ -81,6 +82,13 @@ def _draw_still_life() -> Image:
     cv2.rectangle(image, (CHECKER_LEFT - 24, CHECKER_TOP - 24, 622, 434), (24, 24, 24), cv2.FILLED)
     for index, colour in enumerate(CHECKER):
         cv2.rectangle(image, patch_box(index), colour, cv2.FILLED)
+
+    left, top, width, height = EDGE_CARD  # a slanted edge, whose blur gives the sharpness
+    rows, columns = np.ogrid[:height, :width]
+    bright = (columns - width / 2 - EDGE_SLOPE * (rows - height / 2)).clip(0, 1)
+    image[top : top + height, left : left + width] = 255 * (0.15 + 0.45 * bright[..., None]) ** (
+        1 / 2.2
+    )
 
     books = (
         ((150, 45, 50), 400, "OPTICS"),

@@ -1,5 +1,6 @@
 """An image intensifier on a 10-bit sensor, cheap enough to run beside the denoiser."""
 
+from collections.abc import Callable
 from functools import lru_cache
 
 import cv2
@@ -7,6 +8,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from icmos_drivers.calibration import Map
 from icmos_drivers.field import Levels
 from icmos_drivers.simulated.scene import Image
 
@@ -30,22 +32,29 @@ class Tube:
         self._rng = np.random.default_rng(seed)
 
     def expose(
-        self, scene: Image, lux: float, exposure: float = 1.0, gain: float = 1.0
+        self,
+        scene: Image,
+        lux: float,
+        exposure: float = 1.0,
+        gain: float = 1.0,
+        spoil: Callable[[Map, float], Map] | None = None,
     ) -> NDArray[np.uint16]:
-        """`exposure` and `gain` are ratios to the usual ones."""
+        """`exposure` and `gain` are ratios to the usual ones. `spoil` adds lasting defects."""
         electrons = ELECTRONS_PER_LUX * lux
         photon_seed, read_seed = self._rng.integers(2**32, size=2, dtype=np.uint32)
         charge = _draw_charge(scene.ravel(), _charge_quantiles(electrons * exposure), photon_seed)
         flashes = self._rng.integers(scene.size, size=self._rng.poisson(FLASHES * scene.size))
         charge[flashes] += self._rng.uniform(10, 60, len(flashes))
-        screen = cv2.GaussianBlur(charge.reshape(scene.shape), (9, 9), SPOT_PX)
-        counts = np.float32(gain * white_counts(lux) / electrons)
-        return _read_out(np.asarray(screen, np.float32).ravel(), counts, read_seed).reshape(
-            scene.shape
+        screen = np.asarray(
+            cv2.GaussianBlur(charge.reshape(scene.shape), (9, 9), SPOT_PX), np.float32
         )
+        counts = gain * white_counts(lux) / electrons
+        if spoil:
+            screen, counts = spoil(screen, counts), 1
+        return _read_out(screen.ravel(), np.float32(counts), read_seed).reshape(scene.shape)
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=16)
 def _charge_quantiles(electrons: float) -> NDArray[np.float32]:
     """For each of 256 scene values, a stock of charges: counted electrons, each with its own gain.
 

@@ -1,0 +1,20 @@
+"""White balance and the colour matrix. They mix the channels, so they follow the denoiser."""
+
+import numpy as np
+
+from icmos_drivers.calibration import Profile
+from icmos_models.priors import Plane
+
+IDENTITY = np.eye(3, dtype=np.float32)
+
+
+def colour_matrix(profile: Profile) -> Plane:
+    """From the camera's linear colours to linear sRGB."""
+    calibration = profile.calibration
+    balance = profile.balance or (calibration.balance if calibration else (1, 1, 1))
+    return np.multiply(calibration.matrix if calibration else IDENTITY, balance, dtype=np.float32)
+
+
+def recolour(planes: Plane, matrix: Plane) -> Plane:
+    """For crops and samples. Whole frames are recoloured while they are packed, in `pixels`."""
+    return np.asarray(np.einsum("ab,byx->ayx", matrix, planes), np.float32)
