@@ -90,7 +90,8 @@ def evaluate_enhance(
     from icmos_models.still.evaluation import METHODS, WITHOUT_TORCH, Trial, mean_score
     from icmos_models.still.presets import find_preset
 
-    methods, sigmas = (list(dict.fromkeys(x)) for x in (method or METHODS, sigma or PAPER_SIGMAS))
+    methods = list(dict.fromkeys(method or METHODS))
+    sigmas = sorted(set(sigma or PAPER_SIGMAS))
     for name in methods:
         if name not in METHODS:
             raise InputError(f"There is no method '{name}'. Give one of: {', '.join(METHODS)}.")

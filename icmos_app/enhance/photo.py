@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 import cv2
 import numpy as np
 import tifffile
+from numpy.typing import NDArray
 from PIL import ExifTags, Image, PngImagePlugin
 
 from icmos_app.errors import InputError
@@ -111,7 +112,7 @@ def write_photo(photo: Photo, path: Path, force: bool = False) -> None:
 
 def _write_png(photo: Photo, file: BinaryIO) -> None:
     """Pillow cannot write 16-bit colour, so OpenCV encodes, and the tags are put in after."""
-    pixels = np.atleast_3d(photo.pixels)[..., ::-1]
+    pixels: NDArray[Any] = np.atleast_3d(photo.pixels)[..., ::-1]
     if photo.opacity is not None:
         pixels = np.dstack([pixels.repeat(3 // pixels.shape[2], axis=2), photo.opacity])
     encoded = cv2.imencode(".png", pixels)[1].tobytes()

@@ -207,9 +207,11 @@ def test_the_network_is_that_of_table_1():
 
 
 def test_a_fit_depends_on_its_seed_alone():
+    picture = noise(5, 9, 1)
+
     def after_two_steps(seed):
         torch.rand(1)
-        return list(islice(fit.fit_paper(noise(5, 9, 2), 0, seed), 2))[-1][1]
+        return list(islice(fit.fit_paper(picture, Grain.measure(picture), seed), 2))[-1][1]
 
     np.testing.assert_array_equal(after_two_steps(1), after_two_steps(1))
     assert not np.array_equal(after_two_steps(1), after_two_steps(2))
@@ -222,6 +224,13 @@ def test_the_paper_preset_cleans_a_picture_and_stops_by_itself():
     assert psnr(FACE, result) > psnr(FACE, noisy) + 5
     assert len(shares) < fit.MOST_STEPS / 2
     assert shares[-1] == 1
+
+
+@pytest.mark.usefixtures("small_network")
+def test_the_paper_preset_stops_before_it_learns_an_intensifiers_grain():
+    field, shares = Tube(seed=0).expose(np.full((64, 64), 160, np.uint8), 1e-2), []
+    assert enhance(field, "paper", progress=shares.append).std() < 0.7 * field.std()
+    assert len(shares) < fit.FEWEST_STEPS
 
 
 @pytest.mark.usefixtures("small_network")

@@ -14,7 +14,7 @@ MOST_SAMPLES = 500_000
 LEAST_CLIPPED = 0.01  # of all pixels; less leaves no haze to see
 WORST_FIT = 0.1
 LEVELS = np.linspace(0, 1, 256)
-SIGMAS = np.geomspace(0.02, 0.6, 60)
+SIGMAS = [0.02 * 1.06**step for step in range(60)]  # up to 0.6
 
 
 def unclipped(clean: Plane, noisy: Plane) -> Plane:
@@ -34,10 +34,10 @@ def unclipped(clean: Plane, noisy: Plane) -> Plane:
     def misfit(sigma: float) -> float:
         levels = np.interp(seen_means, _clipped_mean(sigma), LEVELS)
         expected = _normal_cdf(np.array([-levels, levels - 1]) / sigma)
-        return float(np.linalg.norm(expected - clipped) / max(np.linalg.norm(clipped), 1e-9))
+        return float(np.linalg.norm(expected - clipped) / (np.linalg.norm(clipped) + 1e-9))
 
-    sigma = min(SIGMAS, key=misfit)
-    if misfit(sigma) > WORST_FIT:
+    error, sigma = min((misfit(sigma), sigma) for sigma in SIGMAS)
+    if error > WORST_FIT:
         return clean
     # A denoiser may have made some of this correction itself.
     as_seen = LEVELS + np.interp(LEVELS, our_means, seen_means - our_means)

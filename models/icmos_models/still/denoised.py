@@ -1,17 +1,16 @@
 """Uses the video denoiser on a still picture, in place of the deep image prior."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from icmos_models.denoiser import Denoiser
 from icmos_models.priors import Plane
 from icmos_models.still.grain import Grain
+from icmos_models.still.tiles import Steps
 
 VIEWS = 8  # every turn and flip
 
 
-def denoise_views(noisy: Plane, denoiser: Denoiser, seed: int) -> Iterator[tuple[float, Plane]]:
+def denoise_views(noisy: Plane, denoiser: Denoiser, seed: int) -> Steps:
     """Yield the share done, and the mean so far. Pictures are (height, width, 1 or 3)."""
     grain = Grain.measure(noisy) if noisy.shape[2] == 1 else None
     random = np.random.default_rng(seed)

@@ -102,8 +102,6 @@ def clean_pair(
         # The network is fitted to clipped noise too, so it needs the denoiser's correction.
         both = follow(steps, WARM_START_SHARE, 1) + np.tile(plain - first, 2)
     else:
-        steps = by_tiles(
-            targets, NETWORK_TILE, lambda at: fit_paper(targets[at], grain.spot_px, seed)
-        )
+        steps = by_tiles(targets, NETWORK_TILE, lambda at: fit_paper(targets[at], grain, seed))
         both = follow(steps, 0, 1)
     return Pair(both[..., :channels], both[..., -channels:] - both[..., :channels])

@@ -65,7 +65,9 @@ class Trial:
         self._unspent_s, started = 0, time.process_time()
         result = self._run(method)
         seconds = time.process_time() - started + self._unspent_s
-        truth, ours = (np.atleast_3d(x) / np.float32(255) for x in (self._truth, result))
+        truth, ours = (
+            np.asarray(np.atleast_3d(x / 255), np.float32) for x in (self._truth, result)
+        )
         return Score(
             method,
             self._sigma,

@@ -19,14 +19,15 @@ def contrast_lift(lightness: NDArray[np.uint8], limit: float) -> Plane:
 
 
 def expand(coarse: Plane, like: NDArray[np.number]) -> Plane:
-    return np.asarray(cv2.pyrUp(coarse, dstsize=like.shape[1::-1])).reshape(like.shape)
+    fine: Plane = np.asarray(cv2.pyrUp(coarse, dstsize=like.shape[1::-1]), np.float32)
+    return np.atleast_3d(fine) if like.ndim == 3 else fine
 
 
 def laplacian_pyramid(picture: Plane, levels: int) -> list[Plane]:
     """The bands, finest first. The last one is what remains: a small copy of the picture."""
     bands = []
     for _ in range(levels - 1):
-        coarse = np.asarray(cv2.pyrDown(picture))
+        coarse = np.asarray(cv2.pyrDown(picture), np.float32)
         bands.append(picture - expand(coarse, picture))
         picture = coarse
     return [*bands, picture.copy()]

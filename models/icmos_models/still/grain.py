@@ -27,7 +27,7 @@ class Grain:
     def measure(cls, picture: Plane) -> "Grain":
         """`picture` is (height, width, channels)."""
         brightness = _blocks(picture)
-        band_of = np.digitize(brightness, np.linspace(*np.quantile(brightness, [0, 1]), BANDS + 1))
+        band_of = np.digitize(brightness, np.histogram_bin_edges(brightness.astype(float), BANDS))
         bands = [band_of.clip(1, BANDS) == band + 1 for band in range(BANDS)]
         bands = [band for band in bands if band.sum() >= FEWEST_BLOCKS] or [band_of >= 0]
         floors = {}
@@ -55,9 +55,9 @@ class Grain:
 
 def _spots(shape: tuple[int, int, int], spot_px: float, random: np.random.Generator) -> Plane:
     spot = cv2.getGaussianKernel(2 * round(3 * spot_px) + 1, spot_px)
-    spot /= np.linalg.norm(spot)
+    spot = spot / np.linalg.norm(spot)
     noise = cv2.sepFilter2D(random.standard_normal(shape, np.float32), -1, spot, spot)
-    return np.asarray(noise).reshape(shape)
+    return np.asarray(noise, np.float32).reshape(shape)
 
 
 def _unit_floor(spot_px: float, reach: int) -> float:

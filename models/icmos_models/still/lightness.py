@@ -1,6 +1,6 @@
 """Reads and changes a picture's lightness, and leaves its hue alone."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
@@ -34,7 +34,7 @@ def relit(picture: NDArray[Pixel], change: Plane) -> NDArray[Pixel]:
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _relight(
-    rgb: NDArray[Pixel], change: Plane, white: np.float32, rounding: np.float32, out: NDArray[Pixel]
+    rgb: NDArray[Any], change: Plane, white: np.float32, rounding: np.float32, out: NDArray[Any]
 ) -> None:
     for i in range(len(change)):
         r, g, b = np.float32(rgb[3 * i]), np.float32(rgb[3 * i + 1]), np.float32(rgb[3 * i + 2])

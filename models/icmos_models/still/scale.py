@@ -1,5 +1,7 @@
 """Moves a picture between its own pixel type and the enhancer's floats, which run from 0 to 1."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -38,4 +40,5 @@ class Scale:
     def restored(self, encoded: Plane) -> Picture:
         values = encoded.clip(0, 1) ** np.float32(GAMMA if self._linear else 1) * self._white
         values = (values if self._dtype.kind == "f" else values.round()).astype(self._dtype)
-        return values.repeat(np.prod(self._shape) // values.size, axis=2).reshape(self._shape)
+        copies = math.prod(self._shape) // values.size
+        return np.asarray(values.repeat(copies, axis=2)).reshape(self._shape)

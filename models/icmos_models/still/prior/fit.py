@@ -13,7 +13,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from icmos_models.priors import Plane
+from icmos_models.still.grain import Grain
 from icmos_models.still.prior.network import Shape, hourglass
+from icmos_models.still.tiles import Steps
 from icmos_models.training.unet import CPU_HAS_BFLOAT16
 
 CODE_CHANNELS, CODE_RANGE, JITTER = 32, 0.1, 1 / 30
@@ -22,26 +24,29 @@ MOST_STEPS = 1500  # the paper's longest run
 HELD_OUT = 0.04  # of the pixels
 # A picture looks best a little after its error is least, and the first steps are erratic.
 PATIENCE, FEWEST_STEPS = 1.3, 150
+COARSE_SPOT_PX = 0.5
 
 FAST_SHAPE, MOST_FAST_STEPS = Shape(levels=2, filters=32, cell=2), 120
 
 
-def fit_paper(targets: Plane, spot_px: float, seed: int) -> Iterator[tuple[float, Plane]]:
+def fit_paper(targets: Plane, grain: Grain, seed: int) -> Steps:
     """Yield the share of the most steps done, and the pictures so far.
 
     A few pixels are kept from the network. Its error on them falls while it learns the scene, and
-    rises once it learns the noise.
+    rises once it learns the noise. Coarse grain shows in a pixel's neighbours, so that error never
+    rises; then the fit ends when it is as close to the picture as the grain's strength.
     """
-    height, width, _ = targets.shape
+    height, width, channels = targets.shape
     random = np.random.default_rng(seed)
     code = random.random((height, width, CODE_CHANNELS), np.float32) * CODE_RANGE
-    side = 1 if spot_px < 0.5 else round(4 * spot_px)  # or the neighbours would give the noise away
-    held = random.random((height // side + 1, width // side + 1)) < HELD_OUT
-    held = held.repeat(side, 0).repeat(side, 1)[:height, :width]
+    held = random.random((height, width)) < HELD_OUT
+    noisy = np.s_[..., : 3 if channels >= 3 else 1]
     least_error, best_step = np.inf, 0
     steps = _steps(Shape(), code, targets, ~held, 0.01, 0.99, seed)
     for step, pictures in enumerate(islice(steps, MOST_STEPS), start=1):
         yield step / MOST_STEPS, pictures
+        if grain.spot_px > COARSE_SPOT_PX and (pictures - targets)[noisy].std() <= grain.sigma:
+            return
         error = np.square(pictures[held] - targets[held]).sum()
         if error < least_error:
             least_error, best_step = error, step
@@ -49,7 +54,7 @@ def fit_paper(targets: Plane, spot_px: float, seed: int) -> Iterator[tuple[float
             return
 
 
-def fit_fast(targets: Plane, warm: Plane, seed: int) -> Iterator[tuple[float, Plane]]:
+def fit_fast(targets: Plane, warm: Plane, seed: int) -> Steps:
     """The same, for a small half-resolution network that starts from `warm`.
 
     `warm` is a first estimate of `targets`. It has seen every pixel, so none can be held out, and
