@@ -46,8 +46,8 @@ class Connection:
             notices.append("The camera has no gain setting, so camera.gain does nothing.")
         if timing.black_level is None:
             notices.append(
-                "With no camera.black_level, black is taken as 0 and colours may be pale; "
-                "`icmos doctor` measures it."
+                "With no camera.black_level or dark calibration, black is taken as 0 and colours "
+                "may be pale; `icmos doctor` measures it."
             )
         return notices
 

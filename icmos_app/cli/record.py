@@ -82,7 +82,8 @@ def record(
             pipeline = Pipeline(source.fields, [Stage("acquire", feed.offer)], live=True)
         running.enter_context(pipeline)
         typed = _typed_lines()
-        while not pipeline.report()[0].done:
+        # The first cycle is slow to come, and must not use a short time limit up.
+        while pipeline.report()[-1].done < (1 if denoiser else 3):
             _pause(pipeline)
         if pre_trigger:
             tell("Ready: press Enter to start recording.")

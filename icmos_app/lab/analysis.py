@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from icmos_app.errors import InputError
 from icmos_app.export.render import render
-from icmos_app.lab.meter import Meter, Result, mean_of
+from icmos_app.lab.meter import Meter, Result, mean_fall
 from icmos_app.lab.procedure import Guide
 from icmos_app.lab.protocol import Plan, check_areas, recording_path
 from icmos_app.lab.regions import Area, propose_flat
@@ -38,9 +38,7 @@ class Level:
 
     @property
     def fall(self) -> float | None:
-        """Of the mean roughness, over the flat regions."""
-        raw, denoised = mean_of(self.results, "roughness")
-        return raw / denoised if raw and denoised else None
+        return mean_fall(self.results)
 
 
 def analyse(plan: Plan, recordings: Path, denoiser: Denoiser, guide: Guide) -> list[Level]:

@@ -66,7 +66,6 @@ class Calibrating(Procedure):
 
     def adopt(self, calibration: Calibration, only: Mode | None) -> Path:
         """Use an earlier calibration, if it was made for this camera."""
-        self.guide.begin("Checking the camera")
         with self.holding():
             size = next(self.fields()).pixels.shape[::-1]
         if misfit := calibration.misfit(self.rig.camera, size):
@@ -187,8 +186,6 @@ class Calibrating(Procedure):
         self.guide.begin(title, cycles)
         sums = None
         for number, cycle in enumerate(islice(self.cycles(), cycles)):
-            if not cycle[0].verified and self.rig.steps_by_itself:
-                raise InputError("Check the colour phase in the window before calibrating.")
             if max(map(highlight, cycle)) >= SATURATED_LEVEL:
                 raise InputError("The picture is saturated. Lower the light, and try again.")
             if sums is None:

@@ -41,9 +41,13 @@ class Result:
 
     @property
     def fall(self) -> float | None:
-        """How many times rougher the raw picture is."""
-        raw, denoised = self.raw.roughness, self.denoised.roughness
-        return raw / denoised if raw and denoised else None
+        return mean_fall([self])
+
+
+def mean_fall(results: Sequence[Result]) -> float | None:
+    """How many times rougher the raw picture is."""
+    raw, denoised = mean_of(results, "roughness")
+    return raw / denoised if raw and denoised else None
 
 
 def mean_of(results: Sequence[Result], figure: str) -> tuple[float | None, float | None]:

@@ -68,7 +68,7 @@ def encoded_grey(planes: NDArray[np.number]) -> NDArray[np.floating]:
     else:
         linear = planes.astype(np.float32) / (65535 if planes.dtype == np.uint16 else 1)
         encoded = 255 * linear.clip(0, 1) ** (1 / GAMMA)
-    return (
+    return np.asarray(
         encoded[0]
         if len(encoded) == 1
         else np.einsum("c,cyx->yx", np.array(GREY_WEIGHTS, np.float32), encoded)

@@ -125,6 +125,10 @@ class Procedure:
         """Whole cycles, in time order."""
         gatherer = Gatherer()
         for count, field in enumerate(self.fields(), start=1):
+            if self.rig.steps_by_itself and not field.verified:
+                raise InputError(
+                    "The colour phase is not checked. Check it in the window, and start from there."
+                )
             if cycle := gatherer.add(field):
                 yield cycle
             elif count > 100 and gatherer.discarded > 0.9 * count:

@@ -91,8 +91,6 @@ class Measuring(Procedure):
         recording, epochs = recorder.start(take), set()
         try:
             for first, *_ in self.cycles():
-                if not first.verified and self.rig.steps_by_itself:
-                    raise InputError("Check the colour phase in the window before measuring.")
                 self.guide.done = self.guide.done + 1 if first.epoch in epochs else 1
                 epochs.add(first.epoch)
                 if len(epochs) > RESTARTS + 1:

@@ -104,7 +104,7 @@ def _plots(levels: Sequence[Level]) -> str:
     means = {name: np.array([mean_of(v.results, name) for v in levels], float) for name in PLOTS}
     means = {name: values for name, values in means.items() if np.isfinite(values).any()}
     rows = len(means) // 3 + 1
-    figure = Figure(figsize=(11, 2.9 * rows), layout="constrained")
+    figure = Figure(figsize=(11, 2.9 * rows), layout="tight")
     falls, *others = (figure.add_subplot(rows, 3, n + 1) for n in range(len(means) + 1))
     low, high = np.array(list(PAPER_FALLS.values())).T
     falls.fill_between(list(PAPER_FALLS), low, high, color=PAPER_COLOUR, lw=2, label="The paper")
@@ -129,14 +129,15 @@ def _plots(levels: Sequence[Level]) -> str:
 
 def _outlined(level: Level) -> str:
     image = level.pictures[1][..., :3].copy()
-    scale = max(0.35, len(image) / 1600)
+    scale, font, ink = max(0.3, len(image) / 1500), cv2.FONT_HERSHEY_SIMPLEX, (255, 225, 77)
     for number, result in enumerate(level.results, start=1):
-        x, y, _, height = box = result.area.box
-        for colour, thickness in (((0, 0, 0), 3), ((255, 225, 77), 1)):
-            cv2.rectangle(image, box, colour, thickness)
-            cv2.putText(
-                image, str(number), (x + 4, y + height - 6), 0, scale, colour, thickness, 16
-            )
+        x, y, _, _ = box = result.area.box
+        (width, height), _ = cv2.getTextSize(str(number), font, scale, 1)
+        cv2.rectangle(image, box, ink, 2)
+        cv2.rectangle(image, (x, y, width + 6, height + 6), ink, cv2.FILLED)
+        cv2.putText(
+            image, str(number), (x + 3, y + height + 2), font, scale, (0, 0, 0), 1, cv2.LINE_AA
+        )
     return _jpeg(image)
 
 

@@ -1,6 +1,7 @@
 """Small widgets that every part of the window uses."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
@@ -85,10 +86,17 @@ def file_dialog(
     return dialog
 
 
-def save_dialog(parent: QWidget, title: str, name: str, chosen: Callable[[str], object]) -> None:
-    """It adds the suffix of `name` where none is typed, and asks before replacing a file."""
-    dialog = file_dialog(parent, title, QFileDialog.FileMode.AnyFile, chosen)
+def save_dialog(
+    parent: QWidget, title: str, stem: str, suffix: str, chosen: Callable[[Path, bool], object]
+) -> None:
+    """`chosen` gets the path, with its suffix, and whether it may be replaced."""
+
+    def complete(text: str) -> None:
+        # The dialog has asked before replacing only the very name that was typed.
+        named = text.lower().endswith(suffix)
+        chosen(Path(text if named else text + suffix), named)
+
+    dialog = file_dialog(parent, title, QFileDialog.FileMode.AnyFile, complete)
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-    dialog.setDefaultSuffix(name.rpartition(".")[2])
-    dialog.selectFile(name)
+    dialog.selectFile(stem + suffix)
     dialog.open()

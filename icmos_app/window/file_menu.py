@@ -17,7 +17,7 @@ from icmos_app.files.output import check_output, new_file, unused_path, wants_fo
 from icmos_app.models import open_denoiser, shipped_models
 from icmos_app.pipeline.display import View
 from icmos_app.sources import replay_source, rig_source, simulated_source
-from icmos_app.window.controls import MORE, file_dialog
+from icmos_app.window.controls import MORE, file_dialog, save_dialog
 from icmos_app.window.view_menu import add_item
 
 if TYPE_CHECKING:
@@ -90,17 +90,10 @@ class FileMenu(QMenu):
         )
 
     def _ask_for_export(self, name: str, suffix: str) -> None:
-        def chosen(text: str) -> None:
-            typed = Path(text)
-            named = typed.name.lower().endswith(suffix)
-            # The dialog has asked before replacing only the very name that was typed.
-            self._export(typed if named else typed.with_name(typed.name + suffix), force=named)
-
-        dialog = file_dialog(self._window, f"Export as {name}", Mode.AnyFile, chosen)
-        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        stem = Path(self._window.source.name).stem.replace(".", "-")
-        dialog.selectFile(f"{stem}-{self._window.display.look.view.value.lower()}{suffix}")
-        dialog.open()
+        window = self._window
+        name_part = Path(window.source.name).stem.replace(".", "-")
+        stem = f"{name_part}-{window.display.look.view.value.lower()}"
+        save_dialog(window, f"Export as {name}", stem, suffix, self._export)
 
     def _export(self, output: Path, force: bool) -> None:
         window, source = self._window, self._window.source

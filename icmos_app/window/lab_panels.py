@@ -130,7 +130,11 @@ class CalibrationPanel(_LabPanel):
             button("Use none", partial(self._use, ""), "See the rig's defects"),
         ]
         if bench.built_in:
-            others.append(button("Use exact", partial(self._use, None), "The simulator's own"))
+            others.append(
+                button(
+                    "Use built-in", partial(self._use, None), "The simulator's exact calibration"
+                )
+            )
         column.addLayout(row(*others))
         column.addWidget(self.findings)
 

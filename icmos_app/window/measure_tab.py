@@ -7,7 +7,7 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QComboBox, QSizePolicy, QVBoxLayout, QWidget
 
 from icmos_app.files.output import new_file
-from icmos_app.lab.meter import mean_of
+from icmos_app.lab.meter import mean_fall, mean_of
 from icmos_app.lab.tables import figure_text, write_csv
 from icmos_app.pipeline.denoise import Frame
 from icmos_app.window.controls import MORE, button, row, save_dialog
@@ -80,8 +80,7 @@ class MeasureTab(QWidget):
     def _show_results(self) -> None:
         results = self.meter.results
         self.table.show_results(results)
-        raw, denoised = mean_of(results, "roughness")
-        fall = figure_text("fall", raw / denoised if raw and denoised else None)
+        fall = figure_text("fall", mean_fall(results))
         errors = mean_of(results, "ciede2000")
         colour = "lay the checker" if None in errors else pair_text("ciede2000", *errors)
         text = f"Roughness falls {fall} times.    Colour error, CIEDE2000: {colour}"
@@ -96,15 +95,15 @@ class MeasureTab(QWidget):
 
     def _ask_for_file(self) -> None:
         if any(sample.results for sample in self.meter.log):
-            save_dialog(self, "Export the figures", "figures.csv", self._export)
+            save_dialog(self, "Export the figures", "figures", ".csv", self._export)
         else:
             self._window.notices.advise("Nothing has been measured yet. Draw a region first.")
 
-    def _export(self, name: str) -> None:
+    def _export(self, path: Path, force: bool) -> None:
         window, rows, simulated = self._window, self.meter.rows(), self._window.source.simulated
 
         def work() -> None:
-            with new_file(Path(name), force=True) as scratch:
+            with new_file(path, force) as scratch:
                 write_csv(scratch, ({**row, "simulated": simulated} for row in rows))
 
-        window.tasks.start("Exporting", work, lambda _: window.notices.advise(f"Saved {name}."))
+        window.tasks.start("Exporting", work, lambda _: window.notices.advise(f"Saved {path}."))

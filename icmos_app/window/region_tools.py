@@ -35,7 +35,8 @@ class RegionTools(QWidget):
             self._edge,
             button("Delete", self._delete, "Delete the selected region", "Del"),
             button(
-                f"Save{MORE}", lambda: save_dialog(self, "Save regions", "regions.toml", self._save)
+                f"Save{MORE}",
+                lambda: save_dialog(self, "Save regions", "regions", ".toml", self._save),
             ),
             button(f"Load{MORE}", self._ask_for_file),
             button("Delete all", self._delete_all),
@@ -123,11 +124,11 @@ class RegionTools(QWidget):
         kept = [a for a in self._editor.areas if a.name not in names and a.patch not in patches]
         self._editor.set_areas([*kept, *new], selected=len(kept))
 
-    def _save(self, name: str) -> None:
+    def _save(self, path: Path, force: bool) -> None:
         with self._window.notices.catching():
-            with new_file(Path(name), force=True) as scratch:
+            with new_file(path, force) as scratch:
                 write_setup(scratch, BLANK.with_areas(self._editor.areas))
-            self._window.notices.advise(f"Saved the regions to {name}.")
+            self._window.notices.advise(f"Saved the regions to {path}.")
 
     def _ask_for_file(self) -> None:
         mode = QFileDialog.FileMode.ExistingFile

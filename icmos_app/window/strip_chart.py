@@ -20,11 +20,12 @@ class StripChart(PlotWidget):  # type: ignore[misc]
         self._theme: Theme | None = None
         self.setMouseEnabled(False, False)
         self.hideButtons()
-        self.setXRange(-SPAN_S, 0, padding=0.02)
+        self.setXRange(-SPAN_S, 0, padding=0.04)
         self.getAxis("bottom").setTicks(
             [[(-s, f"{s} s ago" if s else "now") for s in (45, 30, 15, 0)]]
         )
         self.getAxis("left").setWidth(48)
+        self.getAxis("left").setStyle(maxTickLevel=0)
         self.setMinimumHeight(90)
 
     def wear(self, theme: Theme) -> None:

@@ -55,8 +55,8 @@ def answer():
 @pytest.fixture
 def click(qtbot):
     def on(window, text):
-        (button,) = (b for b in window.findChildren(QAbstractButton) if b.text() == text)
-        assert button.isVisible()
+        shown = (b for b in window.findChildren(QAbstractButton) if b.isVisible())
+        (button,) = (b for b in shown if b.text() == text)
         qtbot.mouseClick(button, Qt.MouseButton.LeftButton, pos=QPoint(8, button.height() // 2))
 
     return on

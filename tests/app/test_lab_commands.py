@@ -53,13 +53,20 @@ def test_measure_then_measure_again_with_another_model(icmos, tmp_path):
     assert "<script" not in (tmp_path / "b/report.html").read_text()
 
 
-def test_force_moves_an_old_measurement_aside(icmos, tmp_path):
+def test_force_moves_old_recordings_aside_and_replaces_only_results(icmos, tmp_path):
     (tmp_path / "a/recordings").mkdir(parents=True)
     (tmp_path / "a/table.csv").write_text("old")
     assert "--force" in icmos.refuses("measure", "a", "--simulate")
     icmos("measure", "a", "--simulate", *QUICK, "--mode", "0.05", "--force")
     assert (tmp_path / "a/recordings-replaced-1/table.csv").read_text() == "old"
     assert len(rows(tmp_path / "a/table.csv")) == 24
+
+    edge = BLANK.with_areas([Area("edge", Region(324, 906, 112, 96), edge=True)])
+    write_setup(tmp_path / "edge.toml", edge)
+    icmos("measure", "a", "--from", "a", "--regions", "edge.toml", "--force")
+    found = rows(tmp_path / "a/table.csv")  # with no flat region given, some are found
+    assert found[0]["region"] == "Flat 1"
+    assert all(float(row["rmsc_denoised"]) < 2.5 for row in found)
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ class Card:
 
 
 def test_view_runs_the_real_drivers_and_remembers_the_rig(icmos, varispec_rig, tmp_path):
-    report = icmos("view", "--rig", "rig.toml", "--seconds", 1).stderr
+    report = icmos("view", "--rig", "rig.toml", "--seconds", 3).stderr
     assert "rig.toml" in report
     assert "frames/s" in report
     assert b"W 460.00" in varispec_rig.controller.commands
