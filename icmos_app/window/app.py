@@ -50,18 +50,19 @@ def watch(
 ) -> LiveWindow:
     """Show `source` until the window closes, or for `seconds` from its first picture."""
     application = start_qt()
-    window = LiveWindow(source, denoiser)
-    try:
-        if seconds is not None:
-            _close_after(window, seconds)
-        with _closing_on_signals(window):
+    # From before the window is made, since an interruption there would leave its threads running.
+    with _closing_on_signals(application):
+        window = LiveWindow(source, denoiser)
+        try:
+            if seconds is not None:
+                _close_after(window, seconds)
             window.show()
             application.exec()
-        window.refresh_figures()
-        if screenshot and not window.grab().save(str(screenshot), "PNG"):
-            raise InputError("Cannot write the screenshot; the disk may be full.")
-    finally:
-        window.stop()
+            window.refresh_figures()
+            if screenshot and not window.grab().save(str(screenshot), "PNG"):
+                raise InputError("Cannot write the screenshot; the disk may be full.")
+        finally:
+            window.stop()
     if window.failure:
         raise window.failure.error
     if seconds is not None and window.video.picture is None:
@@ -81,10 +82,10 @@ def _close_after(window: LiveWindow, seconds: float) -> None:
 
 
 @contextmanager
-def _closing_on_signals(window: LiveWindow) -> Iterator[None]:
+def _closing_on_signals(application: QApplication) -> Iterator[None]:
     """Qt's loop would swallow a KeyboardInterrupt. Its timers let Python's handlers run."""
     earlier = {
-        number: signal.signal(number, lambda *_: QTimer.singleShot(0, window.close))
+        number: signal.signal(number, lambda *_: QTimer.singleShot(0, application.closeAllWindows))
         for number in (signal.SIGINT, signal.SIGTERM)
     }
     try:

@@ -70,8 +70,10 @@ class RecordBar(QWidget):
                 f"{'Finishing' if recording.ended else 'Recording'}: {recording.status()}"
             )
             return
+        at_home = self._folder.is_relative_to(Path.home())
+        short = Path("~", self._folder.relative_to(Path.home())) if at_home else self._folder
         folder = self.fontMetrics().elidedText(
-            str(self._folder), Qt.TextElideMode.ElideMiddle, self.status.width() // 2
+            str(short), Qt.TextElideMode.ElideMiddle, self.status.width() // 2
         )
         self.status.setText(f"Sessions and snapshots go to {folder}")
         if recording and self._awaited:
