@@ -69,7 +69,7 @@ class MeasureTab(QWidget):
     def refresh(self, frame: Frame | None) -> None:
         if self.protocol:
             self.protocol.refresh()
-        frame = frame if self.isVisible() else None
+        frame = frame if self.isVisibleTo(self._window) else None
         if self.meter.poll(frame, self._editor.areas):
             self._show_results()
             if frame:

@@ -67,11 +67,13 @@ class SideTabs(QTabWidget):
 
     def refresh(self, picture: Picture | None) -> None:
         window, frame = self._window, picture.measured.frame if picture else None
-        if self._meter.poll(frame if self.metrics.isVisible() else None, window.probe.areas):
+        if self._meter.poll(
+            frame if self.metrics.isVisibleTo(window) else None, window.probe.areas
+        ):
             self.metrics.show_result(next(iter(self._meter.results), None))
         self.measure.refresh(frame)
         self.stages.show_reports(window.showing.reports())
-        if self.tone.isVisible():
+        if self.tone.isVisibleTo(window):
             self.tone.histogram.inks = window.theme.channels
             self.tone.histogram.show_picture(picture)
         if self.camera:

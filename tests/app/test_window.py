@@ -30,6 +30,9 @@ def test_it_says_what_it_shows_and_how_well_it_keeps_up(open_window, until):
         float(window.side.metrics.cells["Roughness", c].text()) for c in ("Raw", "Denoised")
     )
     assert raw > 2 * denoised
+    window.close()  # `--screenshot` is taken after this
+    window.refresh_figures()
+    assert window.video.alarm or window.side.metrics.cells["RMSC", "Raw"].text()[0].isdigit()
 
 
 @pytest.mark.parametrize(
