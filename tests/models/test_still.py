@@ -201,7 +201,7 @@ def test_a_run_shows_itself_and_can_be_cancelled(denoiser, preset):
 
 def test_the_network_is_that_of_table_1():
     network = hourglass(Shape(), 32, 6, torch.Generator())
-    layers = [m for m in network[1].modules() if isinstance(m, torch.nn.Conv2d)]
+    layers = [m for m in network.modules() if isinstance(m, torch.nn.Conv2d)]
     kinds = [(m.out_channels, m.kernel_size[0], m.stride[0]) for m in layers]
     assert kinds.count((4, 1, 1)) == kinds.count((128, 3, 2)) == 5
 

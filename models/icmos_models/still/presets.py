@@ -55,10 +55,11 @@ class Preset:
 
 _PAPER = Preset("paper", (0.7,) * LEVELS, (Window(4, 0.03, 0.3), Window(1, 0.03)))
 _PLAIN = (1.0,) * LEVELS
-_GENTLE = (0.85, 0.85, 0.9, 1.0, 1.0)  # the coarse bands keep the brightness and colour
+# Its coarse bands take nothing from CLAHE, so that brightness and colour stay.
+_DEFAULT = Preset("denoiser", (0.85, 0.85, 0.9, 1.0, 1.0), (Window(3, 0.01, 0.1),))
 PRESETS = {
-    "default": Preset("denoiser", _GENTLE, (Window(3, 0.01, 0.1),)),
-    "fast": Preset("fast", _GENTLE, (Window(3, 0.015, 0.1), Window(1, 0.05))),
+    "default": _DEFAULT,
+    "fast": replace(_DEFAULT, prior="fast"),
     "paper": _PAPER,
     "dip": Preset("single", _PLAIN, ()),
     "dip-if": replace(_PAPER, windows=()),

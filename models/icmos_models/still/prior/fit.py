@@ -26,7 +26,8 @@ HELD_OUT = 0.04  # of the pixels
 PATIENCE, FEWEST_STEPS = 1.3, 150
 COARSE_SPOT_PX = 0.5
 
-FAST_SHAPE, MOST_FAST_STEPS = Shape(levels=2, filters=32, cell=2), 120
+FAST_SHAPE, MOST_FAST_STEPS = Shape(levels=2, filters=16), 120
+FAST_SHARE = 0.85  # the rest is the warm start's, whose errors differ
 
 
 def fit_paper(targets: Plane, grain: Grain, seed: int) -> Steps:
@@ -55,7 +56,7 @@ def fit_paper(targets: Plane, grain: Grain, seed: int) -> Steps:
 
 
 def fit_fast(targets: Plane, warm: Plane, seed: int) -> Steps:
-    """The same, for a small half-resolution network that starts from `warm`.
+    """The same, for a small network that starts from `warm`.
 
     `warm` is a first estimate of `targets`. It has seen every pixel, so none can be held out, and
     the fit ends when it is as close to the targets as `warm` is.
@@ -65,8 +66,8 @@ def fit_fast(targets: Plane, warm: Plane, seed: int) -> Steps:
     steps = _steps(FAST_SHAPE, code, targets, seen, 0.02, 0.95, seed)
     for step, pictures in enumerate(islice(steps, MOST_FAST_STEPS), start=1):
         closeness = min(1, warm_error / max(np.square(pictures - targets).mean(), 1e-12))
-        # The two err differently, so their mean beats both, unless the fit is still far behind.
-        yield step / MOST_FAST_STEPS, warm + np.float32(closeness**4 / 2) * (pictures - warm)
+        share = np.float32(FAST_SHARE * closeness**4)  # a fit that is far behind would only blur
+        yield step / MOST_FAST_STEPS, warm + share * (pictures - warm)
         if closeness == 1:
             return
 

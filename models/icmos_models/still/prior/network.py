@@ -15,11 +15,10 @@ class Shape:
 
     levels: int = 5
     filters: int = 128
-    cell: int = 1  # the side of the square of pixels that one position of the network covers
 
     @property
     def multiple(self) -> int:
-        return self.cell << self.levels
+        return 1 << self.levels
 
 
 class _Reflect(nn.Module):
@@ -59,12 +58,9 @@ class _Level(nn.Module):
 
 def hourglass(shape: Shape, inputs: int, outputs: int, random: torch.Generator) -> nn.Sequential:
     """Sides must be multiples of `shape.multiple`, and at least twice it."""
-    area = shape.cell**2
     network = nn.Sequential(
-        nn.PixelUnshuffle(shape.cell),
-        _Level(inputs * area, shape.filters, shape.levels),
-        nn.Conv2d(shape.filters, outputs * area, 1),
-        nn.PixelShuffle(shape.cell),
+        _Level(inputs, shape.filters, shape.levels),
+        nn.Conv2d(shape.filters, outputs, 1),
     )
     # torch's usual start, but from our own generator, which no other thread can disturb.
     for layer in network.modules():
