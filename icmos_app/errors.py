@@ -8,10 +8,6 @@ class InputError(Exception):
     """A file or a setting cannot be used."""
 
 
-class CancelledError(Exception):
-    """The user gave a job up."""
-
-
 USER_ERRORS = (InputError, ModelError, RigError, OSError)
 
 

@@ -1,6 +1,7 @@
 """What icmos remembers between runs."""
 
 import json
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from icmos_app.errors import InputError
 from icmos_app.files.output import new_file
 
 REMEMBERED_RECORDINGS = 10
+STATE_VARIABLE = "ICMOS_STATE"
 
 
 def recall(name: str) -> bytes:
@@ -42,7 +44,7 @@ def _note(name: str) -> Path:
 
 
 def state_folder() -> Path:
-    return user_state_path("icmos", appauthor=False)
+    return Path(os.environ.get(STATE_VARIABLE) or user_state_path("icmos", appauthor=False))
 
 
 def last_rig() -> Path | None:

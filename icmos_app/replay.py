@@ -159,6 +159,5 @@ class Player:
         return self._cycle(start)
 
     def _cycle(self, start: int) -> Iterator[Field]:
-        for position in range(start, start + 3):
-            field = self.reel.field(position)
+        for field in self.reel.fields_of([start]):
             yield replace(field, epoch=self._run * EPOCHS_PER_RUN + field.epoch)

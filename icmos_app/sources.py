@@ -18,6 +18,8 @@ from icmos_drivers.rig import Rig
 from icmos_drivers.rig_file import read_rig_file
 from icmos_drivers.simulated.rig import simulated_rig
 
+SENSOR_SIZE, SENSOR_FIELDS_PER_S = (1280, 1024), 100
+
 
 @dataclass(frozen=True, slots=True)
 class Source:
@@ -45,15 +47,38 @@ class Source:
         saved = self.bench.setup.areas if self.bench else None
         return saved or self.usual_areas
 
+    @property
+    def most_demanded(self) -> tuple[tuple[int, int], float]:
+        """The picture's size, and the most colour frames a second, as far as is known unopened."""
+        if self.player:
+            reel = self.player.reel
+            return (reel.width, reel.height), reel.count / 3 / max(self.player.duration_s, 1e-3)
+        camera = self.rig_config.camera if self.rig_config else None
+        width, height = (getattr(camera, side, None) for side in ("width", "height"))
+        fields_per_s = getattr(camera, "frame_rate_hz", None) or SENSOR_FIELDS_PER_S
+        if self.rig and self.rig.parts.settle_s:
+            fields_per_s = min(fields_per_s, 1 / self.rig.parts.settle_s)
+        return (width or SENSOR_SIZE[0], height or SENSOR_SIZE[1]), fields_per_s / 3
+
+    def close(self) -> None:
+        if self.player:
+            self.player.reel.close()
+        if self.rig:
+            self.rig.close()
+
+
+def lab_file(rig_file: Path) -> Path:
+    return rig_file.with_name(f"{rig_file.stem}.lab.toml")
+
 
 def rig_source(path: Path) -> Source:
     """The devices are opened when the fields are first asked for, or by `rig.connect`."""
     config = read_rig_file(path)
-    bench = Bench(Rig(Parts.of(config)), path.with_name(f"{path.stem}.lab.toml"))
+    bench = Bench(Rig(Parts.of(config)), lab_file(path))
     return Source(path.name, bench.rig.fields, bench=bench, rig_file=path, rig_config=config)
 
 
-def simulated_source(size: tuple[int, int] = (1280, 1024)) -> Source:
+def simulated_source(size: tuple[int, int] = SENSOR_SIZE) -> Source:
     rig, exact = simulated_rig(size)
     bench = Bench(rig, state_folder() / "simulated.lab.toml", exact)
     return Source("Simulated rig", rig.fields, SIMULATED, bench, usual_areas=simulated_areas(size))

@@ -24,6 +24,9 @@ from icmos_resources import RIGS
 os.environ["OMP_NUM_THREADS"] = "1"  # on a busy machine, torch's threads mostly wait for each other
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.register_profile(
+    "fuzz", deadline=None, database=None, max_examples=1000, derandomize=False
+)
 settings.load_profile("seeded")
 
 ICMOS = Path(sys.executable).with_name("icmos")
@@ -39,6 +42,7 @@ def own_home(tmp_path_factory, monkeypatch):
     """No test sees the user's last rig, or loads a producer that would search the network."""
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
     monkeypatch.setenv("XDG_DOCUMENTS_DIR", str(tmp_path_factory.mktemp("documents")))
+    monkeypatch.delenv("ICMOS_STATE", raising=False)
     monkeypatch.delenv("GENICAM_GENTL64_PATH", raising=False)
 
 

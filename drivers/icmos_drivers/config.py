@@ -9,10 +9,14 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PlainValidator,
+    SerializeAsAny,
+    TypeAdapter,
     model_validator,
 )
 
 from icmos_drivers.cameras.pixel_formats import FORMATS
+from icmos_drivers.plugins import Role, installed_kinds, load_driver
 
 Value = TypeVar("Value")
 
@@ -41,6 +45,7 @@ def _as_list(value: Any) -> Any:
 Forgiving = Annotated[Value, BeforeValidator(spelling)]
 PerColour = Annotated[tuple[Value, ...], Field(min_length=3, max_length=3)]
 Milliseconds = Annotated[float, Field(gt=0, le=60_000)]
+Settling = Annotated[float, Field(ge=1, le=60_000)]
 Side = Annotated[int, Field(ge=1, le=6000)]
 Bytes = Annotated[str, Field(pattern=r"^[\x00-\xff]*$")]  # each character stands for one byte
 Sync = Literal["software", "free-running", "hardware", "self-stepping"]
@@ -84,7 +89,20 @@ class Timing(Section):
         return self
 
 
-class GenicamConfig(Timing):
+class CameraSection(Timing):
+    """What every camera driver's settings extend."""
+
+    kind: Forgiving[str]
+
+
+class FilterSection(Section):
+    """What the settings of another package's filter driver extend."""
+
+    kind: Forgiving[str]
+    settle_ms: Settling
+
+
+class GenicamConfig(CameraSection):
     kind: Forgiving[Literal["genicam"]]
     cti: Path
     serial: str | None = None
@@ -99,7 +117,7 @@ class GenicamConfig(Timing):
 class SerialConfig(Section):
     port: Annotated[str, Field(min_length=1)]
     baud: Annotated[int, Field(ge=50, le=4_000_000)]
-    settle_ms: Annotated[float, Field(ge=1, le=60_000)]
+    settle_ms: Settling
     timeout_ms: Milliseconds = 500
 
 
@@ -205,24 +223,35 @@ class GenericConfig(WrittenOutConfig):
 FilterConfig = VarispecConfig | KuriosConfig | MeadowlarkConfig | GenericConfig
 
 
-def _kind_spelling(section: Any) -> Any:
-    if isinstance(section, dict) and "kind" in section:
-        return {**section, "kind": spelling(section["kind"])}
-    return section
+def _section_for(role: Role, built_in: Any) -> PlainValidator:
+    """A section is checked by the driver that its `kind` names, which may be another package's."""
+    ours = TypeAdapter[Any](built_in)
+
+    def check(section: Any) -> Any:
+        if isinstance(section, dict) and "kind" in section:
+            section = {**section, "kind": spelling(section["kind"])}
+            if section["kind"] in installed_kinds(role):
+                return load_driver(role, section["kind"]).Settings.model_validate(section)
+        return ours.validate_python(section)
+
+    return PlainValidator(check)
 
 
 class RigConfig(Section):
     version: Literal[1] = 1
-    camera: GenicamConfig
-    filter: (
-        Annotated[FilterConfig, Field(discriminator="kind"), BeforeValidator(_kind_spelling)] | None
-    ) = None
+    camera: SerializeAsAny[Annotated[CameraSection, _section_for("camera", GenicamConfig)]]
+    filter: SerializeAsAny[
+        Annotated[
+            FilterConfig | FilterSection | None,
+            _section_for("filter", Annotated[FilterConfig, Field(discriminator="kind")] | None),
+        ]
+    ] = None
     lamp: LampConfig | None = None
 
     @model_validator(mode="after")
     def _check_sync(self) -> Self:
         sync = self.camera.sync
-        if self.lamp and self.filter and self.lamp.port == self.filter.port:
+        if self.lamp and self.lamp.port == getattr(self.filter, "port", None):
             raise ValueError("lamp.port must not be the filter's port")
         if sync == "self-stepping" and self.filter:
             raise ValueError(

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from icmos_drivers.clock import Clock
-from icmos_drivers.config import RigConfig, Timing
+from icmos_drivers.config import CameraSection, GenicamConfig, RigConfig, Timing
 from icmos_drivers.devices import Camera, ColourFilter, Lamp, Subject
 from icmos_drivers.filters import open_filter
 from icmos_drivers.lamp import SerialLamp
+from icmos_drivers.plugins import load_driver
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,18 +26,18 @@ class Parts:
 
     @classmethod
     def of(cls, config: RigConfig) -> "Parts":
-        from icmos_drivers.cameras.genicam import (
-            GenicamCamera,
-        )  # its native libraries are slow to load
-
         camera, colour_filter = config.camera, config.filter
+        open_camera = partial(_camera_driver(camera), camera)
         lamp = SerialLamp(config.lamp) if config.lamp else None
         if colour_filter is None:
-            return cls(camera, lambda: GenicamCamera(camera), None, 0, lamp)
-        return cls(
-            camera,
-            lambda: GenicamCamera(camera),
-            lambda clock: open_filter(colour_filter, clock),
-            colour_filter.settle_ms / 1e3,
-            lamp,
-        )
+            return cls(camera, open_camera, None, 0, lamp)
+        settle_s = colour_filter.settle_ms / 1e3
+        return cls(camera, open_camera, partial(open_filter, colour_filter), settle_s, lamp)
+
+
+def _camera_driver(section: CameraSection) -> Any:
+    if not isinstance(section, GenicamConfig):
+        return load_driver("camera", section.kind)
+    from icmos_drivers.cameras.genicam import GenicamCamera  # its native libraries are slow to load
+
+    return GenicamCamera

@@ -1,5 +1,6 @@
 """A rig as the app sees it: an endless run of fields that survives faults and counts them."""
 
+import logging
 from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, suppress
@@ -136,6 +137,8 @@ class Rig:
                         yield field
                 except RigError as error:
                     failures += 1
+                    if str(error) != self.fault:
+                        logging.getLogger(__name__).warning("The rig has a fault: %s", error)
                     self.fault = str(error)
                     self._break()
                     if (

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from icmos_app.lab.setup import Setup
     from icmos_app.session.recorder import Recorder
     from icmos_app.sources import Source
-    from icmos_models.priors import Plane
+    from icmos_models.layout import Plane
 
 app = typer.Typer()
 Outcome = TypeVar("Outcome")

@@ -83,17 +83,15 @@ def record(
         running.enter_context(pipeline)
         typed = _typed_lines()
         # The first cycle is slow to come, and must not use a short time limit up.
-        while pipeline.report()[-1].done < (1 if denoiser else 3):
-            _pause(pipeline)
+        pipeline.wait_for(lambda: pipeline.report()[-1].done >= (1 if denoiser else 3))
         if pre_trigger:
             tell("Ready: press Enter to start recording.")
-            while typed.empty():
-                _pause(pipeline)
+            pipeline.wait_for(lambda: not typed.empty())
             if typed.get() is None:
                 raise InputError("--pre-trigger waits for Enter, but the input is closed.")
         if replacing:
             tell(f"Moved the old session to {move_aside(folder)}.")
-        recording = recorder.start(Take(folder, seconds, notes, mp4))
+        recorder.start(Take(folder, seconds, notes, mp4))
         for note in [TUBE_WARNING, *source.rig.notices] if rig else []:
             tell(note)
         if source.bench.trouble:
@@ -103,21 +101,9 @@ def record(
     summary = f"{recorder.summary()} {source.rig.account()}"
     if pipeline.failure:
         summary += f" The {pipeline.failure.stage} stage failed: {pipeline.failure.error}"
-    if (
-        recording.failed
-        or recording.missed
-        or not recording.fields
-        or pipeline.failure
-        or source.rig.fault
-    ):
+    if recorder.fell_short or pipeline.failure:
         raise InputError(f"{summary} {source.rig.fault}")
     tell(summary)
-
-
-def _pause(pipeline: "Pipeline") -> None:
-    if pipeline.failure:
-        raise pipeline.failure.error
-    time.sleep(POLL_S)
 
 
 def _watch(

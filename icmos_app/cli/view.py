@@ -33,11 +33,15 @@ def view(
     mono: common.Mono = False,
     gamma: common.Gamma = None,
     rate: common.Rate = None,
-    model: common.Model = DEFAULT_MODEL,
+    model: Annotated[
+        str | None,
+        typer.Option(metavar="NAME|FILE", help="live, or quality on a GPU that keeps up with it."),
+    ] = None,
     force: common.Force = False,
 ) -> None:
     """Open the window on a file, a rig, the last rig used, or failing those the simulated rig."""
     from icmos_app.files.foreign import Reading
+    from icmos_app.models import best_for_video
     from icmos_app.sources import replay_source, simulated_source
 
     reading = Reading(black, white, order, offset, mono, gamma, rate)
@@ -74,6 +78,9 @@ def view(
                 raise RigError(f"{error}{hint}") from error
         else:
             video = simulated_source()
-        window = watch(video, ready_denoiser(model), seconds, screenshot)
+        denoiser = ready_denoiser(model or DEFAULT_MODEL)
+        if model is None:
+            denoiser = best_for_video(denoiser, *video.most_demanded)
+        window = watch(video, denoiser, seconds, screenshot)
     if seconds is not None:
         tell(f"{video.name}: {' '.join(window.rate.text().split())}")

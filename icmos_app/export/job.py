@@ -2,13 +2,14 @@
 
 from bisect import bisect_left
 from collections.abc import Generator
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from itertools import chain, islice, takewhile
 from pathlib import Path
 from threading import Event
 
 from icmos_app.about import SOFTWARE
-from icmos_app.errors import CancelledError, InputError
+from icmos_app.errors import InputError
 from icmos_app.export.sinks import Target, is_snapshot, sink_for
 from icmos_app.files.reel import Reel
 from icmos_app.pipeline.denoise import Frame, denoising_pipeline
@@ -89,7 +90,7 @@ class Export:
             for start in chain(warm_up, self._cycles):
                 if self.cancel.is_set():
                     raise CancelledError
-                yield from (reel.field(start + step) for step in range(3))
+                yield from reel.fields_of([start])
 
         with self._sink(target) as write:
 
@@ -99,5 +100,5 @@ class Export:
                     self.done += 1
 
             denoising_pipeline(
-                fields, denoiser, [Stage("write", write_if_wanted)], live=False
+                fields, denoiser, [Stage("write", write_if_wanted)], live=False, look_ahead=True
             ).run()

@@ -8,7 +8,7 @@ from icmos_app.files.reel import SIMULATED, UNVERIFIED
 from icmos_app.pipeline.denoise import Frame
 from icmos_app.pipeline.display import View
 from icmos_app.pipeline.pixels import to_screen
-from icmos_models.priors import Plane
+from icmos_models.layout import Plane
 
 Bgra = NDArray[np.uint8]  # (height, width, 4)
 

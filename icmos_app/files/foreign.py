@@ -8,10 +8,10 @@ import numpy as np
 from icmos_app.errors import InputError
 from icmos_app.files.levels import choose_levels
 from icmos_app.files.reel import NO_PIXELS, Reel
-from icmos_app.lab.metrics import GAMMA
 from icmos_app.readers.base import Planes, Stack
 from icmos_app.readers.mono import MonoStack, looks_mono
 from icmos_drivers.field import RGB, Colour, Field, Levels
+from icmos_models.layout import GAMMA
 
 ASSUMED_FIELDS_PER_S = 30  # the paper's rig, for a file that holds no times
 _BY_NAME = {name: colour for colour in Colour for name in (colour.name, colour.name[0])}

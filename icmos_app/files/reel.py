@@ -2,7 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -57,6 +57,10 @@ class Reel(ABC):
         return replace(
             self.label(position), pixels=self.pixels(position), arrived_s=time.perf_counter()
         )
+
+    def fields_of(self, cycles: Iterable[int]) -> Generator[Field, None, None]:
+        for start in cycles:
+            yield from map(self.field, range(start, start + 3))
 
     def cycles(self, start: int = 0, backwards: bool = False) -> Iterator[int]:
         """Where each whole cycle begins, from `start` on."""

@@ -107,7 +107,7 @@ def _play(
     def fields(_stop: Event) -> Generator[Field, None, None]:
         for start in starts:
             guide.check()
-            yield from (session.field(start + step) for step in range(3))
+            yield from session.fields_of([start])
 
     def measure(frame: Frame) -> Frame:
         guide.done += 1
@@ -115,7 +115,9 @@ def _play(
             count(frame)
         return frame
 
-    pipeline = denoising_pipeline(fields, denoiser, [Stage("measure", measure)], live=False)
+    pipeline = denoising_pipeline(
+        fields, denoiser, [Stage("measure", measure)], live=False, look_ahead=True
+    )
     pipeline.run()
     last = pipeline.output.take()
     assert isinstance(last, Frame)

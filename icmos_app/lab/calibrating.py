@@ -20,7 +20,7 @@ from icmos_app.pipeline.correct import to_linear
 from icmos_drivers.calibration import Calibration, Profile
 from icmos_drivers.devices import Subject
 from icmos_drivers.field import Field
-from icmos_models.priors import Plane
+from icmos_models.layout import Plane
 
 STEPS = ("dark", "flat", "colour")
 DARK_CYCLES, CARD_CYCLES, CHART_CYCLES = 12, 60, 12  # each a multiple of three

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from icmos_app.errors import InputError
+from icmos_models.layout import GAMMA
 
-GAMMA = 2.2
 GREY_WEIGHTS = (0.299, 0.587, 0.114)
 
 

@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass
 from dataclasses import field as default
 from threading import Event
 
-from icmos_app.errors import CancelledError, InputError
+from icmos_app.errors import InputError
 from icmos_app.lab.bench import Bench
 from icmos_app.lab.exposure import OverLight
 from icmos_app.lab.setup import Mode

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from icmos_app.errors import InputError
-from icmos_app.lab.metrics import GAMMA, Region
+from icmos_app.lab.metrics import Region
 from icmos_drivers.simulated import scene
-from icmos_models.priors import Plane
+from icmos_models.layout import GAMMA, Plane
 
 PATCH_NAMES = (
     "Dark skin", "Light skin", "Blue sky", "Foliage", "Blue flower", "Bluish green",

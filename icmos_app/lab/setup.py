@@ -1,6 +1,5 @@
 """The lab file: a rig's modes, regions and calibration, as TOML that a person may edit."""
 
-import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -13,8 +12,9 @@ from icmos_app.lab.calibration_file import Balance
 from icmos_app.lab.metrics import Region
 from icmos_app.lab.regions import MOST_REGIONS, Area
 from icmos_drivers.config import Milliseconds, Section
+from icmos_drivers.toml_file import read_toml
 
-LARGEST_BYTES, MOST_MODES, LONGEST_NAME = 1_000_000, 30, 60
+MOST_MODES, LONGEST_NAME = 30, 60
 DIMMEST_LUX, BRIGHTEST_LUX = 1e-7, 1e5
 PAPERS_LUX = (5e-2, 1e-2, 5e-3, 1e-3)
 Name = Annotated[
@@ -87,19 +87,13 @@ BLANK = Setup(version=1)
 
 
 def read_setup(path: Path) -> Setup:
-    with path.open("rb") as file:
-        content = file.read(LARGEST_BYTES + 1)
-    if len(content) > LARGEST_BYTES:
-        raise InputError(f"{path} is over 1 MB, which is too large for a lab file.")
+    table = {"version": 1, **read_toml(path, "lab file")}
+    if isinstance(table["version"], int) and table["version"] > 1:
+        raise InputError(f"{path} has lab format {table['version']}; it needs a newer icmos.")
     try:
-        table = {"version": 1, **tomllib.loads(content.decode("utf-8-sig"))}
-        if isinstance(table["version"], int) and table["version"] > 1:
-            raise InputError(f"{path} has lab format {table['version']}; it needs a newer icmos.")
         return Setup.model_validate(table)
     except ValidationError as error:
         raise InputError(f"In the lab file {path}: {_complaint(error)}.") from error
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"The lab file {path} is not TOML saved as UTF-8: {error}.") from error
 
 
 def read_regions(path: Path) -> tuple[Area, ...]:

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from icmos_models.priors import Plane
+from icmos_models.layout import Plane
 
 BINS_PER_PX, REACH_PX, SPECTRUM_BINS = 4, 16, 1024
 SHORTEST_PX, STEEPEST_SLOPE, WORST_FIT_PX = 16, 0.6, 1.5

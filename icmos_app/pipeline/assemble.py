@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from icmos_app.pipeline.correct import to_linear
 from icmos_drivers.field import Field
-from icmos_models.priors import Plane
+from icmos_models.layout import Plane
 
 
 @dataclass(frozen=True, slots=True)

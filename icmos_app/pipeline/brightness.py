@@ -3,7 +3,7 @@
 import numpy as np
 
 from icmos_app.pipeline.colour import recolour
-from icmos_models.priors import Plane
+from icmos_models.layout import Plane
 
 HIGHLIGHT_PERCENTILE, HIGHLIGHT_TARGET = 99.5, 0.9
 MAX_GAIN = 256.0

@@ -1,9 +1,10 @@
 """White balance and the colour matrix. They mix the channels, so they follow the denoiser."""
 
+import cv2
 import numpy as np
 
 from icmos_drivers.calibration import Profile
-from icmos_models.priors import Plane
+from icmos_models.layout import Plane
 
 IDENTITY = np.eye(3, dtype=np.float32)
 
@@ -18,3 +19,8 @@ def colour_matrix(profile: Profile) -> Plane:
 def recolour(planes: Plane, matrix: Plane) -> Plane:
     """For crops and samples. Whole frames are recoloured while they are packed, in `pixels`."""
     return np.asarray(np.einsum("ab,byx->ayx", matrix, planes), np.float32)
+
+
+def true_colours(planes: Plane, matrix: Plane) -> Plane:
+    """A whole frame, as (height, width, 3)."""
+    return np.asarray(cv2.transform(cv2.merge(list(planes)), matrix), np.float32)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from icmos_drivers.calibration import Calibration
 from icmos_drivers.field import Field
-from icmos_models.priors import Plane
+from icmos_models.layout import Plane
 
 _AROUND = np.array([(y, x) for y in (-1, 0, 1) for x in (-1, 0, 1) if y or x])
 

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from icmos_app.pipeline.colour import recolour
 from icmos_app.pipeline.denoise import Frame
-from icmos_app.pipeline.pixels import PLAIN_TONE, Tone, to_screen
+from icmos_app.pipeline.pixels import PLAIN_TONE, Tone, packed, to_screen, unpacked
 from icmos_app.pipeline.runner import Stage
 from icmos_drivers.field import Colour, Field
-from icmos_models.priors import Plane
+from icmos_models.layout import Plane
 
 THUMBNAIL_ROWS = 96  # at least
 
@@ -32,6 +32,7 @@ class Look:
     auto_brightness: bool = True
     plane: Colour | None = None  # one colour alone, shown as grey
     tone: Tone = PLAIN_TONE
+    detail: bool = False  # the still enhancer's fusion and refinement, on the denoised part
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +90,10 @@ class Display:
         ):
             if columns:
                 to_screen(planes, gain, pixels, columns, matrix, look.tone)
+        if look.detail and edge < width:
+            from icmos_models.still.detail import add_detail
+
+            pixels[:, edge:] = packed(add_detail(unpacked(pixels[:, edge:])))
         return Picture(pixels, look, gain, measured)
 
 

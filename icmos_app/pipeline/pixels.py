@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
+import cv2
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from icmos_app.lab.metrics import GAMMA
 from icmos_app.pipeline.colour import IDENTITY
-from icmos_models.priors import Plane
+from icmos_models.layout import GAMMA, Plane
 
 # Tone tables are indexed by the square root of the light, which leaves no steps near black.
 _STEPS = 4095
@@ -45,6 +45,15 @@ def to_16_bit(frame: Plane, matrix: Plane = IDENTITY) -> NDArray[np.uint16]:
     out = np.empty((*frame.shape[1:], 3), np.uint16)
     _to_16_bit(_plain(frame), matrix, out.reshape(len(out), -1))
     return out
+
+
+def unpacked(pixels: NDArray[np.uint32]) -> NDArray[np.uint8]:
+    """From 0xffRRGGBB to (height, width, 3) RGB."""
+    return np.asarray(cv2.cvtColor(pixels[..., None].view(np.uint8), cv2.COLOR_BGRA2RGB), np.uint8)
+
+
+def packed(rgb: NDArray[np.uint8]) -> NDArray[np.uint32]:
+    return cv2.cvtColor(rgb, cv2.COLOR_RGB2BGRA).view(np.uint32)[..., 0]
 
 
 @lru_cache(maxsize=2)

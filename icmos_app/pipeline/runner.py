@@ -1,8 +1,9 @@
 """Runs a source and a chain of stages on threads, and accounts for time, drops and failures."""
 
+import logging
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from statistics import fmean
@@ -20,6 +21,7 @@ class Stage:
     work: Callable[[Any], Any]  # returns the next stage's item, or None if it has none yet
     capacity: int = 1  # items that may wait for it
     discarded: Callable[[], int] = int  # items that the work itself could not use
+    leftovers: Callable[[], Iterable[Any]] = tuple  # results still held when the source ends
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +67,11 @@ class Pipeline:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._halt()
+        self.output.close()
         for thread in self._threads:
             thread.join()
 
@@ -80,8 +86,18 @@ class Pipeline:
     def run(self) -> None:
         """Work through the whole source, and raise the error of any stage that fails."""
         with self:
-            while not (self.finished or self.failure):
-                time.sleep(0.005)  # a Ctrl-C inside Thread.join would leave the thread unjoinable
+            self.wait_for(lambda: self.finished)
+
+    def results(self) -> Iterator[Any]:
+        """The same, but yield the last stage's results: all of them, unless it is live."""
+        self.output = Channel(1, lossy=self._live)
+        with self:
+            yield from self.output
+        self.wait_for(lambda: True)
+
+    def wait_for(self, condition: Callable[[], bool]) -> None:
+        while not (condition() or self.failure):
+            time.sleep(0.005)  # a Ctrl-C inside Thread.join would leave the thread unjoinable
         if self.failure:
             raise self.failure.error
 
@@ -114,7 +130,10 @@ class Pipeline:
                     if result is not None:
                         outbox.put(result)
                     started = time.perf_counter()
+            for result in () if self._stop.is_set() else stage.leftovers():
+                outbox.put(result)
         except Exception as error:
+            logging.getLogger(__name__).warning("The %s stage failed.", stage.name, exc_info=True)
             self.failure = self.failure or Failure(stage.name, error)
             # A live source runs on after a later stage fails, since it may be being recorded.
             self._halt(source_too=index == 0 or not self._live)

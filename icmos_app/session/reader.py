@@ -81,6 +81,11 @@ class Session(Reel):
             stored, is_last = pages[page], self._starts[number + 1] == self.count
             if not is_whole(stored) or not (is_last or len(pages) == len(self._lines(number))):
                 raise EOFError
+            # Pages are stored plainly, so a header that claims more than its bytes is damaged.
+            if stored.ndim != 2 or not 0 < stored.nbytes == sum(stored.databytecounts):
+                raise ValueError
+            if position and stored.shape != (self.height, self.width):
+                raise ValueError
             return stored.asarray()
         except Exception as error:
             raise InputError(

@@ -55,6 +55,12 @@ class Recorder:
     def busy(self) -> bool:
         return self.recording is not None and not self.recording.finished
 
+    @property
+    def fell_short(self) -> bool:
+        """Whether the last recording holds less than was asked for."""
+        last = self.recording
+        return not last or bool(last.failed or last.missed or not last.fields or self._rig.fault)
+
     def offer(self, field: Field) -> None:
         """Called for every field, before any stage that might drop it."""
         with self._lock:

@@ -1,5 +1,8 @@
 """One recording in progress: a queue, and the thread that empties it onto the disk."""
 
+import ctypes
+import logging
+import platform
 import shutil
 import time
 from collections import deque
@@ -13,7 +16,7 @@ from icmos_app.session.format import Happening, Manifest
 from icmos_app.session.writer import SessionWriter
 from icmos_drivers.field import Colour, Field
 
-QUEUE_BYTES = 512 * 2**20  # two seconds at the sensor's full rate
+QUEUE_BYTES = 256 * 2**20  # a second at the sensor's full rate
 RESERVE_BYTES, RESERVE_SHARE = 256 * 2**20, 0.05  # the smaller of the two is left free
 SYNC_EVERY_S = 1.0
 
@@ -21,6 +24,12 @@ SYNC_EVERY_S = 1.0
 def usable_bytes(folder: Path) -> int:
     disk = shutil.disk_usage(next(p for p in (folder, *folder.absolute().parents) if p.exists()))
     return disk.free - min(RESERVE_BYTES, int(RESERVE_SHARE * disk.total))
+
+
+def _give_memory_back() -> None:
+    """glibc keeps what a full queue once held, and over a night those scraps add up."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL("libc.so.6").malloc_trim(0)
 
 
 class Recording:
@@ -147,7 +156,9 @@ class Recording:
             self._writer.save_manifest(
                 self._manifest.model_copy(update={"ended": self.ended, "losses": losses})
             )
+        logging.getLogger(__name__).info("%s", self.summary())
         self._writer.remove_if_empty()
+        _give_memory_back()
 
     def _drain(self) -> None:
         synced_s = 0.0

@@ -1,7 +1,6 @@
 """What the File menu does: open things, change the model, export and take snapshots."""
 
 from collections.abc import Callable
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,15 +8,16 @@ from typing import TYPE_CHECKING
 from PySide6.QtWidgets import QFileDialog, QMenu
 
 from icmos_app import preferences
-from icmos_app.export.job import Export, Order, source_facts
-from icmos_app.export.render import caution_for, stamped
+from icmos_app.export.job import Export, Order
 from icmos_app.files.foreign import Reading
 from icmos_app.files.opening import open_reel
-from icmos_app.files.output import check_output, new_file, unused_path, wants_folder
+from icmos_app.files.output import check_output, wants_folder
 from icmos_app.models import open_denoiser, shipped_models
 from icmos_app.pipeline.display import View
 from icmos_app.sources import replay_source, rig_source, simulated_source
 from icmos_app.window.controls import MORE, file_dialog, save_dialog
+from icmos_app.window.enhancing import Preview, enhance_frame
+from icmos_app.window.snapshot import Snapshot
 from icmos_app.window.view_menu import add_item
 
 if TYPE_CHECKING:
@@ -43,6 +43,8 @@ class FileMenu(QMenu):
         self.recent = self.addMenu("R&ecent")
         self.addSeparator()
         add_item(self, "S&napshot", "Ctrl+S", self._take_snapshot)
+        self.preview = Preview(window)
+        add_item(self, "En&hance this frame", "E", partial(enhance_frame, window, self.preview))
         self.exports = self.addMenu("E&xport this view as")
         for name, suffix in EXPORTS.items():
             self.exports.addAction(name + MORE, partial(self._ask_for_export, name, suffix))
@@ -111,7 +113,7 @@ class FileMenu(QMenu):
             check_output(output, force, path, wants_folder(output))
             # Its own reel and denoiser, since the player goes on using the window's.
             with open_reel(path, source.reading or Reading(), lambda _: None) as reel:
-                export = window.tasks.export = Export(reel, order)
+                export = window.tasks.job = Export(reel, order)
                 export.run(None if order.view is View.RAW else open_denoiser(model))
 
         window.tasks.start(
@@ -119,21 +121,7 @@ class FileMenu(QMenu):
         )
 
     def _take_snapshot(self) -> None:
-        from icmos_app.export.still import save_png
-
-        window, picture, source = self._window, self._window.video.picture, self._window.source
-        with window.notices.catching():
-            frame, path = (
-                window.frame(),
-                unused_path(preferences.output_folder(), "snapshot", ".png"),
-            )
-            assert picture
-            facts = source_facts(source.name, source.simulated, picture.view, window.denoiser.name)
-            plane = picture.look.plane
-            facts |= {"brightness": picture.gain, "tone": asdict(picture.look.tone)}
-            facts["plane"] = None if plane is None else plane.name.lower()
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with new_file(path, force=False) as scratch:
-                image = stamped(picture.pixels, caution_for(frame, source.simulated))
-                save_png(scratch, image, frame, facts)
-            window.notices.advise(f"Saved {path}.")
+        with self._window.notices.catching():
+            snapshot = Snapshot.of(self._window)
+            path = snapshot.save("snapshot", snapshot.picture.pixels)
+            self._window.notices.advise(f"Saved {path}.")

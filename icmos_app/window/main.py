@@ -105,7 +105,7 @@ class LiveWindow(QMainWindow):
             widget.deleteLater()
         self.denoiser = denoiser or self.denoiser
         if source is not self.source:
-            self._close_reel()
+            self.source.close()
             self.source = source
             self._place_regions()
         self._start()
@@ -115,7 +115,7 @@ class LiveWindow(QMainWindow):
         self.tasks.finish()
         self._end()
         self.strip.refresh()  # so that a recording's end is announced, and remembered
-        self._close_reel()
+        self.source.close()
         self.habits.geometry = bytes(self.saveGeometry().toBase64().data()).decode()
         self.habits.look = self.display.look
         self.habits.keep()
@@ -143,10 +143,6 @@ class LiveWindow(QMainWindow):
     def _end(self) -> None:
         self.showing.close()
         self.side.finish()
-
-    def _close_reel(self) -> None:
-        if self.source.player:
-            self.source.player.reel.close()
 
     def _place_regions(self) -> None:
         """The box is for a quick look, and is not saved; the regions are the lab's."""

@@ -31,7 +31,15 @@ def view_panel(showing: Showing) -> QGroupBox:
     )
     column = QVBoxLayout(panel)
     column.addLayout(choices(panel, views, list(View).index(display.look.view)))
-    column.addLayout(switches := row(brightness))
+    detail = check_box(
+        "Detail",
+        display.look.detail,
+        lambda on: display.change(detail=on),
+        "Local contrast and sharpening, for the view only",
+        "T",
+    )
+    column.addWidget(brightness)
+    column.addLayout(switches := row(detail))
     if not showing.source.player:  # which has Pause
         freeze = partial(setattr, showing, "frozen")
         switches.addWidget(check_box("Freeze", False, freeze, "Freeze the picture", "Space"))

@@ -7,13 +7,13 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QGridLayout, QGroupBox, QSlider, QWidget
 
-from icmos_app.lab.metrics import GAMMA
 from icmos_app.pipeline.display import Display, Picture
 from icmos_app.pipeline.pixels import PLAIN_TONE, Tone
 from icmos_app.window import theme
 from icmos_app.window.controls import button, choices
 from icmos_app.window.labels import hint, plain_label
 from icmos_drivers.field import Colour
+from icmos_models.layout import GAMMA
 
 BINS = 64
 PLANE_KEYS = {None: "F5", Colour.RED: "F6", Colour.GREEN: "F7", Colour.BLUE: "F8"}

@@ -14,7 +14,7 @@ from icmos_app.pipeline.colour import recolour
 from icmos_app.pipeline.denoise import Frame
 from icmos_app.pipeline.display import thumbnail
 from icmos_app.window.controls import MORE, button, file_dialog, save_dialog
-from icmos_models.priors import Plane
+from icmos_models.layout import Plane
 
 if TYPE_CHECKING:
     from icmos_app.window.main import LiveWindow

@@ -1,13 +1,14 @@
 """Runs slow work, such as an export, in the background, with its progress in the status bar."""
 
+import logging
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from typing import Any
 
 from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QPushButton, QWidget
 
-from icmos_app.errors import CancelledError, explain
+from icmos_app.errors import explain
 from icmos_app.export.job import Export
 from icmos_app.lab.procedure import Guide
 from icmos_app.window.labels import plain_label
@@ -22,7 +23,7 @@ class TaskBar(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.export: Export | None = None  # a task sets this once it can show progress
+        self.job: Export | Guide | None = None  # a task sets this once it can show progress
         self.guide: Guide | None = None  # of a task that has the rig
         self._name = ""
         self._task: tuple[Future[Any], Callable[[Any], object]] | None = None
@@ -45,17 +46,18 @@ class TaskBar(QWidget):
         work: Callable[[], Any],
         then: Callable[[Any], object],
         guide: Guide | None = None,
-    ) -> None:
-        """`work` runs on another thread, and `then` gets its result on this one."""
+    ) -> bool:
+        """`work` runs on another thread, and `then` gets its result on this one, if it starts."""
         if self._task:
             self.advice.emit(f"{self._name} is still going on; wait for it, or cancel it.")
-            return
-        self.export, self.guide, self._name, self._cancelled = None, guide, title, False
+            return False
+        self.job, self.guide, self._name, self._cancelled = None, guide, title, False
         self._task = self._worker.submit(work), then
         self._title.setText(title)
         self.progress.setRange(0, 0)
         self._timer.start()
         self.show()
+        return True
 
     def cancel(self) -> None:
         self._cancelled = True
@@ -70,7 +72,7 @@ class TaskBar(QWidget):
     def _poll(self) -> None:
         assert self._task
         future, then = self._task
-        if job := self.export or self.guide:
+        if job := self.job or self.guide:
             self._title.setText(self.guide.title if self.guide else self._name)
             self.progress.setRange(0, job.total)
             self.progress.setValue(job.done)
@@ -85,6 +87,7 @@ class TaskBar(QWidget):
         if isinstance(error, CancelledError) or (self._cancelled and not job):
             self.advice.emit(f"{self._name} was cancelled.")
         elif error:
+            logging.getLogger(__name__).warning("%s failed.", self._name, exc_info=error)
             self.advice.emit(explain(error))
         else:
             then(future.result())

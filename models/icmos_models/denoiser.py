@@ -1,52 +1,46 @@
 """Turns cycles of red, green and blue fields into clean colour frames, without torch."""
 
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 
 from icmos_models.errors import ModelError
+from icmos_models.followers import Follower, Forward, Polished, Tiled, Timed
 from icmos_models.fused.engine import FusedEngine
-from icmos_models.graph_engine import GraphEngine, has_cuda_driver
-from icmos_models.layout import SIZE_MULTIPLE
-from icmos_models.model_file import ModelFile
-from icmos_models.priors import Plane, PriorEstimator, Priors
-
-
-class Engine(Protocol):
-    """Runs one step of a model at a time, and keeps the state between steps."""
-
-    device: str
-
-    def reset(self, height: int, width: int) -> None:
-        """Start again from a blank state, at a size that is a multiple of `SIZE_MULTIPLE`."""
-
-    def step(self, fields: Plane, priors: Priors) -> Plane:
-        """Return the frame for (3, height, width) fields; later steps leave it unchanged."""
+from icmos_models.graph_engine import GraphEngine
+from icmos_models.layout import SIZE_MULTIPLE, Plane
+from icmos_models.model_file import ONE_CYCLE, POLISH, Family, ModelFile
+from icmos_models.runtime import has_cuda_driver, open_session
 
 
 class Denoiser:
-    """Follows one stream. It remembers earlier frames and never waits for later ones."""
+    """Follows one stream, and remembers its earlier frames."""
 
-    def __init__(self, engine: Engine, path: Path | None = None) -> None:
-        self._engine, self.path = engine, path
+    def __init__(self, follower: Follower, path: Path | None = None) -> None:
+        self._follower, self.path = follower, path
         self.name = path.stem if path else "unnamed"
-        self.device = engine.device
+        self.device, self.look_ahead = follower.device, follower.look_ahead
         self.reset()
 
     @classmethod
     def open(cls, path: Path) -> "Denoiser":
+        return cls.of(ModelFile.read(path))
+
+    @classmethod
+    def of(cls, model: ModelFile) -> "Denoiser":
         """Use CUDA if a trial frame really runs on it, and the CPU otherwise."""
-        model = ModelFile(path)
-        trouble = " (no CUDA GPU)"
+        path, trouble = model.path, " (no CUDA GPU)"
         # ONNX Runtime's errors share no base class but Exception.
         if has_cuda_driver():
             try:
-                return cls(GraphEngine(model, cuda=True), path)._tried()
+                return cls(_follower_for(model, cuda=True), path)._tried()
             except Exception as error:
                 trouble = f" (not CUDA: {error})"
         try:
-            denoiser = cls(FusedEngine(model), path)._tried()
+            denoiser = cls(_follower_for(model, cuda=False), path)._tried()
         except Exception as error:
             raise ModelError(f"The model {path} does not run: {error}") from error
         denoiser.device += trouble
@@ -56,28 +50,58 @@ class Denoiser:
         """Forget earlier frames, as after a change of light."""
         self._shape: tuple[int, ...] = ()
 
-    def __call__(self, fields: Plane, cycles_elapsed: int = 1) -> Plane:
-        """Return the read-only (3, height, width) frame at green's instant.
+    def __call__(
+        self, fields: Plane, cycles_elapsed: int = 1, later: Sequence[Timed] = ()
+    ) -> Plane:
+        """Return the (3, height, width) frame at green's instant.
 
         `fields` has that shape too, in linear light with black 0 and white 1. If cycles were
         skipped since the last call, say so with `cycles_elapsed`, or motion is overestimated.
+        `later` holds up to `look_ahead` cycles, which must be those of the next calls.
         """
         if fields.ndim != 3 or len(fields) != 3 or not fields.size:
             raise ValueError(f"Expected fields shaped (3, height, width), not {fields.shape}.")
         _, height, width = fields.shape
-        padded = np.require(fields, np.float32, ["C", "W"])
-        if height % SIZE_MULTIPLE or width % SIZE_MULTIPLE:
-            margins = ((0, 0), (0, -height % SIZE_MULTIPLE), (0, -width % SIZE_MULTIPLE))
-            padded = np.pad(padded, margins, "symmetric")
+        cycle = Timed(_padded(fields), cycles_elapsed)
         if fields.shape != self._shape:
-            self._shape, self._priors = fields.shape, PriorEstimator()
-            self._engine.reset(*padded.shape[1:])
-        priors = self._priors.estimate(padded, cycles_elapsed)
-        frame = self._engine.step(padded, priors)[:, :height, :width]
-        frame.flags.writeable = False  # it is also the state
-        return frame
+            self._shape = fields.shape
+            self._follower.reset(*cycle.fields.shape[1:])
+        later = [Timed(_padded(planes), elapsed) for planes, elapsed in later[: self.look_ahead]]
+        return self._follower.follow(cycle, later)[:, :height, :width]
+
+    def run(self, recording: Iterable[Plane]) -> Iterator[Plane]:
+        """Denoise an unbroken run of cycles from a fresh start, looking ahead if the model can."""
+        self.reset()
+        waiting = deque[Timed]()
+        for fields in recording:
+            waiting.append(Timed(fields))
+            if len(waiting) > self.look_ahead:
+                yield self(*waiting.popleft(), list(waiting))
+        while waiting:
+            yield self(*waiting.popleft(), list(waiting))
 
     def _tried(self) -> "Denoiser":
-        self(np.zeros((3, 2 * SIZE_MULTIPLE, 2 * SIZE_MULTIPLE), np.float32))
+        for _ in range(2):  # the second also compiles what only a stream needs
+            frame = self(np.zeros((3, 2 * SIZE_MULTIPLE, 2 * SIZE_MULTIPLE), np.float32))
+        if not np.isfinite(frame).all():
+            raise ModelError("its pictures hold values that are not numbers")
         self.reset()
         return self
+
+
+def _follower_for(model: ModelFile, cuda: bool) -> Follower:
+    if model.family is Family.PAPER:
+        return Tiled(open_session(model.part(ONE_CYCLE), cuda), "CUDA" if cuda else "CPU")
+    new_engine = partial(GraphEngine, model, cuda) if cuda else partial(FusedEngine, model)
+    if model.family is Family.QUALITY:
+        return Polished(new_engine, open_session(model.part(POLISH), cuda))
+    return Forward(new_engine())
+
+
+def _padded(fields: Plane) -> Plane:
+    _, height, width = fields.shape
+    padded = np.require(fields, np.float32, ["C", "W"])
+    if height % SIZE_MULTIPLE or width % SIZE_MULTIPLE:
+        margins = ((0, 0), (0, -height % SIZE_MULTIPLE), (0, -width % SIZE_MULTIPLE))
+        padded = np.pad(padded, margins, "symmetric")
+    return padded

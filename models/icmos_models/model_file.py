@@ -1,7 +1,9 @@
-"""Opens a model file: one ONNX graph for one step, which any ONNX Runtime can run as it is."""
+"""Opens a model file: an ONNX graph that any ONNX Runtime can run as it is."""
 
+from enum import StrEnum
 from pathlib import Path
 
+import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 from onnx.utils import Extractor
@@ -9,37 +11,74 @@ from onnx.utils import Extractor
 from icmos_models.errors import ModelError
 from icmos_models.layout import FORMAT_VERSION
 
-INPUT_NAMES = ["fields", "flows", "gain", "frame", "memory"]
-OUTPUT_NAMES = ["next_frame", "next_memory"]
-# Tensors inside the graph, where it is cut for the CPU.
-NETWORK_INPUT_NAMES = ["features", "flows"]
-KERNEL_NAMES = ["offsets", "blend", "band0", "band1", "band2", "band3", "residual", "next_memory"]
+# A part of the graph: the names of its inputs, and of its outputs.
+Part = tuple[list[str], list[str]]
 
-FORMAT_KEY = "icmos_format"
+STEP: Part = (
+    ["fields", "flows", "gain", "history", "memory"],
+    ["frame", "next_history", "next_memory"],
+)
+# Inside the step, between its two rounds of sampling. The CPU runs only this much as a graph.
+NETWORK: Part = (
+    ["features", "flows"],
+    ["offsets", "blend", "band0", "band1", "band2", "band3", "residual", "next_memory"],
+)
+POLISH: Part = (["fields", "gain", "forward", "backward"], ["polished"])
+ONE_CYCLE: Part = (["fields"], ["frame"])
+
+FORMAT_KEY, FAMILY_KEY = "icmos_format", "family"
 LARGEST_FILE_BYTES = 2**30
 
 
+class Family(StrEnum):
+    LIVE = "live"  # STEP
+    QUALITY = "quality"  # STEP and POLISH
+    PAPER = "paper"  # ONE_CYCLE
+
+
 class ModelFile:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    @classmethod
+    def read(cls, path: Path) -> "ModelFile":
         try:
             if path.stat().st_size > LARGEST_FILE_BYTES:
                 raise ModelError(f"{path} is over 1 GiB, which is too large for a model.")
-            self._model = onnx.load_model_from_string(path.read_bytes())
+            return cls(path.read_bytes(), path)
         except OSError as error:
             raise ModelError(f"Cannot read the model {path}: {error.strerror}.") from error
+
+    def __init__(self, content: bytes, path: Path) -> None:
+        self.path = path
+        try:
+            self._model = onnx.load_model_from_string(content)
         except DecodeError as error:
             raise ModelError(f"{path} is not an ONNX model, or it is cut short.") from error
-        version = {entry.key: entry.value for entry in self._model.metadata_props}.get(FORMAT_KEY)
+        details = {entry.key: entry.value for entry in self._model.metadata_props}
+        version, family = details.get(FORMAT_KEY), details.get(FAMILY_KEY, Family.LIVE)
         if version is None:
             raise ModelError(f"{path} is not a model made by `icmos model export`.")
-        if version != str(FORMAT_VERSION):
+        if version == "1":
+            _upgrade_format_1(self._model.graph)
+        elif version != str(FORMAT_VERSION) or family not in list(Family):
             raise ModelError(f"{path} has model format {version}; it needs a newer icmos.")
+        self.family = Family(family)
 
-    def whole(self) -> bytes:
-        return bytes(self._model.SerializeToString())
+    def part(self, part: Part) -> bytes:
+        return bytes(Extractor(self._model).extract_model(*part).SerializeToString())
 
-    def network_only(self) -> bytes:
-        """The part between the two rounds of sampling."""
-        network = Extractor(self._model).extract_model(NETWORK_INPUT_NAMES, KERNEL_NAMES)
-        return bytes(network.SerializeToString())
+
+def _upgrade_format_1(graph: onnx.GraphProto) -> None:
+    """There the history was the frame itself, which a seventh blend share of 1 now means."""
+    renamed = {"frame": "history", "next_frame": "frame", "blend": "six_shares"}
+    for node in graph.node:
+        for names in (node.input, node.output):
+            names[:] = [renamed.get(name, name) for name in names]
+    for value in (*graph.input, *graph.output, *graph.value_info):
+        value.name = renamed.get(value.name, value.name)
+    constants = {"seventh_share": np.array([0] * 5 + [1, 0, 0], np.int64), "all": np.ones((), "f4")}
+    graph.initializer.extend(onnx.numpy_helper.from_array(v, k) for k, v in constants.items())
+    graph.node.append(onnx.helper.make_node("Pad", ["six_shares", *constants], ["blend"]))
+    graph.node.append(onnx.helper.make_node("Identity", ["frame"], ["next_history"]))
+    for name in ("blend", "next_history"):
+        graph.value_info.append(
+            onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None)
+        )

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from icmos_app.errors import InputError
+from icmos_app.errors import USER_ERRORS, InputError
 from icmos_app.lab.chart import TRUTH, colour_errors, fit_colour
 from icmos_app.lab.exposure import OverLight
 from icmos_app.lab.meter import Meter
@@ -160,10 +160,10 @@ def test_saving_keeps_what_a_person_typed(tmp_path):
         ("[[mode]]\nname = 'a'\nlux = 1\n" * 2, "'a' is used twice"),
         ("[[region]]\nname = 'a'\nbox = [1, 2, 0, 4]", "region 1 box 3"),
         ("version = 2", "newer icmos"),
-        ("notes = ", "not TOML"),
+        ("notes = ", "not valid TOML"),
     ],
 )
 def test_a_mistake_in_a_lab_file_is_named(tmp_path, text, cause):
     (tmp_path / "lab.toml").write_text(text)
-    with pytest.raises(InputError, match=cause):
+    with pytest.raises(USER_ERRORS, match=cause):
         read_setup(tmp_path / "lab.toml")

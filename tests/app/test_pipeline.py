@@ -118,3 +118,34 @@ def test_a_loss_counts_across_a_break_and_a_replays_skip_does_not(epochs, positi
     pipeline = denoising_pipeline(fields, None, [], live=False)
     pipeline.run()
     assert pipeline.report()[0].dropped == lost
+
+
+@given(st.lists(st.sampled_from(["next", "next", "next", "skip", "break"]), max_size=25))
+def test_looking_ahead_gives_every_frame_in_order_and_never_crosses_a_break(steps):
+    class Spy:
+        look_ahead, promised = 3, ()
+
+        def reset(self):
+            assert not self.promised
+
+        def __call__(self, fields, elapsed, later):
+            assert not self.promised or self.promised[0] == (fields[0, 0, 0], elapsed)
+            self.promised = [(coming.fields[0, 0, 0], coming.elapsed) for coming in later]
+            return fields
+
+    def fields(_stop):
+        counter = epoch = 0
+        for number, step in enumerate(steps):
+            counter, epoch = counter + (6 if step == "skip" else 3), epoch + (step == "break")
+            for colour in Colour:
+                yield Field(
+                    np.full((2, 2), number, np.uint16),
+                    colour,
+                    counter + colour,
+                    Levels(0, 1),
+                    0,
+                    epoch,
+                )
+
+    frames = denoising_pipeline(fields, Spy(), [], live=False, look_ahead=True).results()
+    assert [frame.denoised[0, 0, 0] for frame in frames] == list(range(len(steps)))

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from PySide6.QtCore import Qt
 
+from icmos_app import preferences
+from icmos_app.enhance.photo import read_photo
 from icmos_app.lab.metrics import measure
 from icmos_app.pipeline.colour import recolour
 from icmos_app.pipeline.display import View
@@ -99,3 +101,35 @@ def test_a_failed_stage_is_shown_as_plain_text(open_window, until):
     assert window.notices.fault.text() == "The acquire stage has failed. The <b>camera</b> is gone."
     assert window.notices.fault.textFormat() == Qt.TextFormat.PlainText
     assert window.video.alarm == "STOPPED"
+
+
+def test_detail_changes_the_view_and_never_the_frame(window, until, press):
+    press(window, Qt.Key.Key_Space)
+    until(lambda: window.showing.frozen)
+    plain = window.video.picture
+    measured = plain.measured.frame.denoised.copy()
+    press(window, Qt.Key.Key_T)
+    until(lambda: window.video.picture.look.detail)
+    crisp = window.video.picture
+    assert 0 < np.abs(crisp.pixels.view("u1") - plain.pixels.view("u1").astype(int)).mean() < 20
+    np.testing.assert_array_equal(crisp.measured.frame.denoised, measured)
+
+
+def test_a_frame_is_enhanced_in_the_background_and_stays_marked_as_simulated(window, until, press):
+    first = window.video.picture
+    press(window, Qt.Key.Key_E)
+    preview = window.file_menu.preview
+    until(lambda: "enhanced-" in preview.windowTitle() and window.video.picture is not first)
+    assert preview.isVisible()
+    assert not preview.picture.pixmap().isNull()
+    (path,) = preferences.output_folder().glob("enhanced-*.png")
+    photo = read_photo(path)
+    assert photo.pixels.shape == (256, 320, 3)
+    assert (photo.facts["simulated"], photo.facts["enhanced"]) == (True, "default")
+
+
+def test_a_cancelled_enhancement_leaves_no_file(window, until, choose, click):
+    choose(window.file_menu, "Enhance")
+    click(window.tasks, "Cancel")
+    until(lambda: "was cancelled" in window.notices.advice.text())
+    assert not list(preferences.output_folder().glob("*"))

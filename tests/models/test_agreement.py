@@ -1,5 +1,7 @@
 """torch, plain ONNX Runtime and the fused kernels must compute the same thing."""
 
+from pathlib import Path
+
 import numpy as np
 import onnx
 import onnxruntime as ort
@@ -8,6 +10,7 @@ import torch
 
 from icmos_models import layout
 from icmos_models.denoiser import Denoiser
+from icmos_models.followers import Forward
 from icmos_models.fused.engine import FusedEngine
 from icmos_models.fused.rows import sample_row, stretch_row
 from icmos_models.graph_engine import GraphEngine
@@ -18,6 +21,8 @@ from icmos_models.training.dkpnn import Dkpnn, State
 from icmos_models.training.export import DEFORMABLE_SAMPLE, export
 from icmos_models.training.sampling import deformable_sample
 from icmos_resources import WEIGHTS
+
+FORMAT_1 = Path(__file__).parents[1] / "data/model-format-1"
 
 
 class TorchEngine:
@@ -32,15 +37,15 @@ class TorchEngine:
     @torch.no_grad()
     def step(self, fields, priors):
         inputs = (fields[None], priors.flows[None], [priors.gain])
-        self.state = self.model(*map(torch.tensor, inputs), self.state)
-        return self.state.frame[0].numpy().copy()
+        frame, self.state = self.model(*map(torch.tensor, inputs), self.state)
+        return frame[0].numpy()
 
 
 def engines(model, path):
     return (
         TorchEngine(model),
-        GraphEngine(ModelFile(path), cuda=False),
-        FusedEngine(ModelFile(path)),
+        GraphEngine(ModelFile.read(path), cuda=False),
+        FusedEngine(ModelFile.read(path)),
     )
 
 
@@ -52,8 +57,13 @@ def random_engines(tmp_path_factory):
     for weight in (*model.heads.parameters(), *model.bands.parameters()):
         weight.data += 0.04 * torch.randn_like(weight)
     path = tmp_path_factory.mktemp("model") / "random.onnx"
-    path.write_bytes(export(model))
+    path.write_bytes(export(model, eight_bit=False))
     return engines(model, path)
+
+
+@pytest.fixture(scope="module")
+def shipped_engines():
+    return engines(checkpoint.load(WEIGHTS / "live.safetensors").model, WEIGHTS / "live.onnx")
 
 
 def op_in_onnx_runtime(source, offsets):
@@ -106,6 +116,14 @@ def test_the_three_forms_of_the_op_agree(scale, cells):
         np.testing.assert_allclose(op(source, offsets), op_in_torch(source, offsets), atol=2e-5)
 
 
+@pytest.mark.parametrize("shift", [(0, 0), (-0.9, 0.9), (7.5, -3), (-70, 20), (1, 1)])
+def test_the_fused_ops_short_cut_for_smooth_offsets_changes_nothing(shift):
+    rng = np.random.default_rng(0)
+    source = rng.random((3, 24, 200), np.float32)
+    offsets = np.float32(shift)[:, None, None] + 0.25 * rng.standard_normal((2, 6, 50), np.float32)
+    np.testing.assert_allclose(op_fused(source, offsets), op_in_torch(source, offsets), atol=5e-5)
+
+
 def test_the_fused_op_stays_inside_its_source_when_offsets_are_not_numbers():
     source = np.ones((1, 4, 4), np.float32)
     for bad in (np.nan, np.inf, -np.inf, 1e30):
@@ -134,20 +152,36 @@ def test_whole_steps_agree_when_flows_point_past_the_borders(random_engines, siz
 
 
 @pytest.mark.parametrize("size", [(1, 1), (5, 200), (37, 53), (131, 77)])
-def test_the_shipped_file_agrees_with_its_checkpoint_at_odd_sizes(size):
-    model, _ = checkpoint.load(WEIGHTS / "live.safetensors")
-    denoisers = [Denoiser(engine) for engine in engines(model, WEIGHTS / "live.onnx")]
+def test_the_shipped_8_bit_file_stays_close_to_its_checkpoint_at_odd_sizes(shipped_engines, size):
+    denoisers = [Denoiser(Forward(engine)) for engine in shipped_engines]
     rng = np.random.default_rng(0)
     for _ in range(3):
-        fields = rng.random((3, *size), np.float32)
-        reference, *others = (denoiser(fields) for denoiser in denoisers)
+        fields = 0.4 + 0.05 * rng.standard_normal((3, *size), np.float32)
+        reference, graph, fused = (denoiser(fields) for denoiser in denoisers)
         assert reference.shape == fields.shape
-        for frame in others:
-            np.testing.assert_allclose(frame, reference, atol=3e-4)
+        assert np.abs(graph - reference).mean() < 0.003
+        assert np.abs(fused - graph).mean() < 0.001
 
 
-def test_the_shipped_file_names_the_op_and_no_folder():
-    model = onnx.load(WEIGHTS / "live.onnx")
+def test_format_1_files_and_checkpoints_still_compute_what_they_did():
+    as_stored = ort.InferenceSession(FORMAT_1 / "live.onnx", providers=["CPUExecutionProvider"])
+    today = engines(checkpoint.load(FORMAT_1 / "live.safetensors").model, FORMAT_1 / "live.onnx")
+    for engine in today:
+        engine.reset(32, 48)
+    rng = np.random.default_rng(0)
+    frame, memory = (part.numpy() for part in today[0].state)
+    for _ in range(3):
+        fields, flows = rng.random((3, 32, 48), np.float32), rng.random((10, 8, 12), np.float32)
+        feed = {"fields": fields[None], "flows": flows[None], "gain": np.ones(1, np.float32)}
+        frame, memory = as_stored.run(None, feed | {"frame": frame, "memory": memory})
+        for engine in today:
+            np.testing.assert_allclose(engine.step(fields, Priors(flows, 1)), frame[0], atol=3e-4)
+
+
+@pytest.mark.parametrize("name", ["live", "quality"])
+def test_a_shipped_file_names_the_op_and_no_folder(name):
+    model = onnx.load(WEIGHTS / f"{name}.onnx")
+    assert model.ByteSize() < 10**7
     assert ("icmos", "DeformableSample") in {(n.domain, n.op_type) for n in model.graph.node}
     assert {node.domain for node in model.functions[0].node} == {""}
     assert {"icmos_format", "size_multiple", "look_ahead"} <= {p.key for p in model.metadata_props}

@@ -1,5 +1,6 @@
 """What the shipped model promises, on a scene that it was never trained on."""
 
+import cv2
 import numpy as np
 import onnx
 import pytest
@@ -11,6 +12,7 @@ from icmos_models import denoiser as denoiser_module
 from icmos_models.denoiser import Denoiser
 from icmos_models.errors import ModelError
 from icmos_models.priors import PriorEstimator
+from icmos_models.training.noise import Sensor
 from icmos_resources import WEIGHTS
 
 SCENE = Scene(640, 512)
@@ -141,3 +143,68 @@ def test_wrong_model_files_are_refused_by_cause(tmp_path):
     assert "does not run" in complaint(model.SerializeToString())
     onnx.helper.set_model_props(model, {"icmos_format": "99"})
     assert "newer icmos" in complaint(model.SerializeToString())
+
+
+def dark_tube(truth, seed):
+    sensor, rng = Sensor(read=0.004, electrons=0.5, spot_px=1.5), np.random.default_rng(seed)
+    return np.stack([sensor.expose(plane, rng) for plane in truth], dtype=np.float32)
+
+
+def test_a_still_scene_in_the_dark_goes_on_improving_for_30_frames(denoiser):
+    truth = np.stack([cv2.GaussianBlur(plane, (0, 0), 1.5) for plane in linear(0)])
+    scores = [psnr(denoiser(dark_tube(linear(0), seed)), truth) for seed in range(30)]
+    assert scores[29] > scores[9] + 1 > scores[0] + 4
+
+
+def test_a_still_scene_without_noise_is_left_nearly_alone(denoiser):
+    assert min([psnr(denoiser(linear(0)), linear(0)) for _ in range(30)][2:]) > 39
+
+
+@pytest.mark.parametrize("light", [0.2, 4])
+def test_two_frames_after_a_change_of_light_are_as_good_as_a_fresh_start(denoiser, light):
+    for seed in range(30):
+        denoiser(noisy(linear(0) / max(1, light), seed, 0.02))
+    after = linear(0) * min(1, light)
+    *_, carried_on = (denoiser(noisy(after, seed, 0.02)) for seed in (50, 51, 52))
+    *_, fresh = denoiser.run(noisy(after, seed, 0.02) for seed in (50, 51, 52))
+    assert psnr(carried_on, after) > psnr(fresh, after) - 1
+
+
+def test_a_moving_object_leaves_no_trail(denoiser):
+    def scene(x):
+        picture = np.full((3, 96, 320), 0.1, np.float32)
+        picture[:, 32:64, max(0, x - 24) : max(0, x)] = 0.7
+        return picture
+
+    for cycle in range(-20, 12):
+        fields = np.stack([scene(24 * cycle + 8 * (colour - 1))[colour] for colour in Colour])
+        frame = denoiser(noisy(fields, cycle + 20))
+    behind = frame[:, 36:60, 24 * 11 - 72 : 24 * 11 - 36]
+    assert np.abs(behind.mean(axis=1) - 0.1).max() < 0.03
+
+
+def test_fields_40_pixels_apart_are_aligned(denoiser):
+    truth = linear(0)
+    fields = np.stack([np.roll(truth[0], 40, 1), truth[1], np.roll(truth[2], -40, 1)])
+    inside = np.s_[:, :, 50:-50]
+    assert (
+        psnr(denoiser(noisy(fields, sigma=0.01))[inside], truth[inside])
+        > psnr(fields[inside], truth[inside]) + 10
+    )
+
+
+def test_nothing_drifts_in_10000_frames(denoiser):
+    truth = np.ascontiguousarray(linear(0)[:, 300:364, 100:164])
+    frames = denoiser.run(noisy(truth, seed) for seed in range(10_000))
+    scores = np.array([psnr(frame, truth) for frame in frames])
+    assert scores[-500:].mean() == pytest.approx(scores[100:600].mean(), abs=0.5)
+
+
+def test_quality_beats_live_and_gains_from_looking_ahead(denoiser):
+    quality, truth = Denoiser.open(WEIGHTS / "quality.onnx"), linear(0.1)
+    cycles = [noisy(linear(cycle / 10, 1 / 30), cycle) for cycle in range(10)]
+    live, at_once, ahead = (
+        psnr(list(model.run(cycles[:count]))[1], truth)
+        for model, count in ((denoiser, 2), (quality, 2), (quality, 10))
+    )
+    assert live < at_once < ahead

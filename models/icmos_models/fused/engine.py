@@ -4,31 +4,25 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
-import cv2
 import numpy as np
-import onnxruntime as ort
 
 from icmos_models import layout
 from icmos_models.fused.look import FIRST_MEMORY, look
 from icmos_models.fused.rebuild import STRIP, add_band, add_residual, blend
 from icmos_models.fused.rows import halve
-from icmos_models.model_file import KERNEL_NAMES, ModelFile
-from icmos_models.priors import Plane, Priors
+from icmos_models.layout import Plane
+from icmos_models.model_file import NETWORK, ModelFile
+from icmos_models.priors import Priors
+from icmos_models.runtime import cpu_threads, open_session
 
 SMALLEST_SHARE = 16  # rows; below this, handing work to a thread costs more than it saves
 
 
 class FusedEngine:
-    def __init__(self, model: ModelFile) -> None:
-        self._threads = cv2.getNumberOfCPUs()  # unlike os.cpu_count, it heeds container limits
+    def __init__(self, model: ModelFile, threads: int | None = None) -> None:
+        self._threads = threads or cpu_threads()
         self.device = f"CPU, {self._threads} threads"
-        options = ort.SessionOptions()
-        options.intra_op_num_threads = self._threads
-        # Its idle workers would otherwise spin on the cores that the kernels need next.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        self._network = ort.InferenceSession(
-            model.network_only(), options, ["CPUExecutionProvider"]
-        )
+        self._network = open_session(model.part(NETWORK), threads=self._threads)
         self._pool = ThreadPoolExecutor(self._threads, "icmos-kernel")
 
     def reset(self, height: int, width: int) -> None:
@@ -46,6 +40,9 @@ class FusedEngine:
         self.look(fields, priors)
         return self.rebuild(fields, priors, self.predict(priors))
 
+    def state(self) -> tuple[Plane, Plane]:
+        return self._previous, self._memory
+
     def look(self, fields: Plane, priors: Priors) -> None:
         for planes, half in zip((fields, self._previous), self._halves, strict=True):
             self._spread(halve, half.shape[1], planes, half)
@@ -54,7 +51,7 @@ class FusedEngine:
 
     def predict(self, priors: Priors) -> list[Plane]:
         feed = {"features": self._features[None], "flows": priors.flows[None]}
-        return [batch[0] for batch in self._network.run(KERNEL_NAMES, feed)]
+        return [batch[0] for batch in self._network.run(NETWORK[1], feed)]
 
     def rebuild(self, fields: Plane, priors: Priors, kernels: list[Plane]) -> Plane:
         offsets, shares, *bands, residual, self._memory = kernels
@@ -66,12 +63,11 @@ class FusedEngine:
             # The caller keeps the last picture, so it cannot be a buffer that we use again.
             picture = self._pictures[index] if index else np.empty_like(fields)
             scale = np.float32(0 if index else 1 / gain)
-            inputs = (levels[index], levels[index + 1], coarser, bands[index], scale)
-            self._spread(add_band, picture.shape[1], *inputs, picture)
+            inputs = (levels[index], levels[index + 1], coarser, bands[index], scale, shares[6:])
+            self._spread(add_band, picture.shape[1], *inputs, picture, self._previous)
             if index == 1:
                 self._spread(add_residual, picture.shape[1], residual, picture)
             coarser = picture
-        self._previous = coarser
         return coarser
 
     def _spread(self, kernel: Callable[..., None], rows: int, *arguments: object) -> None:

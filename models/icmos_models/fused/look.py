@@ -3,8 +3,7 @@
 import numpy as np
 
 from icmos_models.fused.rows import compand, f32, kernel, sample_row, sample_taps_row, stretch_row
-from icmos_models.layout import CELL, FLOW_CHANNELS, PICTURE_FEATURES
-from icmos_models.priors import Plane
+from icmos_models.layout import CELL, FLOW_CHANNELS, PICTURE_FEATURES, Plane
 
 GREEN_FEATURES = CELL * CELL
 FIRST_MEMORY = PICTURE_FEATURES + FLOW_CHANNELS

@@ -4,7 +4,7 @@ import numpy as np
 
 from icmos_models import layout
 from icmos_models.fused.rows import clamp, compand, f32, halve, kernel, sample_taps_row, stretch_row
-from icmos_models.priors import Plane
+from icmos_models.layout import Plane
 
 STRIP = layout.SIZE_MULTIPLE
 
@@ -23,13 +23,13 @@ def blend(
     """Fill strips `start` to `stop` of the companded pyramid `levels`, finest first."""
     width = fields.shape[2]
     offset = np.empty((len(offsets), width), f32)
-    share = np.empty((len(shares), width), f32)
+    share = np.empty((6, width), f32)
     taps = np.empty((7, width), f32)
     full = levels[0]
     for strip in range(start, stop):
         for y in range(STRIP * strip, STRIP * (strip + 1)):
             stretch_row(offsets, y, offset)
-            stretch_row(shares, y, share)
+            stretch_row(shares[:6], y, share)
             sample_taps_row(fields, previous, y, offset, 1.0, taps)
             for c in range(3):
                 for x in range(width):
@@ -87,27 +87,27 @@ def add_band(
     coarser_picture: Plane,
     weights: Plane,
     linear_scale: np.float32,
+    filtered_shares: Plane,
     picture: Plane,
+    history: Plane,
     start: int,
     stop: int,
 ) -> None:
     """Fill rows of `picture` with the coarser picture plus this level's filtered detail.
 
-    If `linear_scale` is not zero the result is final: limited, expanded and scaled by it.
+    If `linear_scale` is not zero the result is final: limited, expanded and scaled by it,
+    and mixed into `history`.
     """
     width = level.shape[2]
-    weight, next_weight = np.empty((len(weights), width), f32), np.empty((len(weights), width), f32)
-    detail, next_detail = np.empty((3, width), f32), np.empty((3, width), f32)
-    above, here, below = (
-        np.zeros(width + 2, f32),
-        np.zeros(width + 2, f32),
-        np.zeros(width + 2, f32),
-    )
+    # Rings of rows. Swapping arrays instead would hide their layout from the vectoriser.
+    weight_rows, details = np.empty((2, len(weights), width), f32), np.empty((2, 3, width), f32)
+    luminances = np.zeros((3, width + 2), f32)
+    share = np.empty((1, width), f32)
     base, smoothed = np.empty((3, width), f32), np.empty(width, f32)
     for y in range(start - 2, stop):
-        above, here, below = here, below, above
-        weight, next_weight, detail, next_detail = next_weight, weight, next_detail, detail
-        _split_row(level, coarser, weights, y + 1, next_weight, next_detail, below)
+        above, here, below = luminances[(y + 2) % 3], luminances[y % 3], luminances[(y + 1) % 3]
+        weight, detail, coming = weight_rows[y % 2], details[y % 2], (y + 1) % 2
+        _split_row(level, coarser, weights, y + 1, weight_rows[coming], details[coming], below)
         if y < start:
             continue
         for x in range(width):  # in the order of layout.DIRECTIONS
@@ -128,6 +128,13 @@ def add_band(
                     value = clamp(value, f32(layout.FLOOR), f32(layout.CEILING))
                     value *= (abs(value) + f32(2 * layout.KNEE)) * linear_scale
                 picture[c, y, x] = value
+        if linear_scale != 0:
+            stretch_row(filtered_shares, y, share)
+            for c in range(3):
+                for x in range(width):
+                    mean = level[c, y, x]
+                    mean *= (abs(mean) + f32(2 * layout.KNEE)) * linear_scale
+                    history[c, y, x] = mean + share[0, x] * (picture[c, y, x] - mean)
 
 
 @kernel

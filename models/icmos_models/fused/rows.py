@@ -6,14 +6,15 @@ count that threads fight over, and an index that might be negative stops vectori
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 
-from icmos_models.layout import KNEE
-from icmos_models.priors import Plane
+from icmos_models.layout import KNEE, Plane
 
 # Not the whole of fast-math: NaN must still compare false, or it could become an array index.
 kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz"})
-f32 = np.float32
+f32, i32, u64 = np.float32, np.int32, np.uint64
+
+CACHE_LINE = 16  # values
+RUN = 64  # pixels that are sampled together
 
 
 @kernel
@@ -59,34 +60,61 @@ def stretch_row(planes: Plane, y: int, out: Plane) -> None:
 
 
 @kernel
+def _tent(
+    before: np.float32, centre: np.float32, after: np.float32, shift: np.float32
+) -> np.float32:
+    return f32(centre + abs(shift) * ((after if shift > 0 else before) - centre))
+
+
+@kernel
 def sample_row(source: Plane, y: int, offsets: Plane, unit: float, out: Plane) -> None:
     """Row `y` of deformable sampling, into `out` (channels, width).
 
     `offsets` is (2, width), and `unit` turns it into pixels of `source`.
     """
     channels, height, width = source.shape
-    corner: NDArray[np.uint32] = np.empty(width, np.uint32)
-    across, down = np.empty(width, f32), np.empty(width, f32)
-    for x in range(width):
-        at_x = clamp(f32(np.int32(x)) + f32(unit) * offsets[0, x], f32(0), f32(width - 1))
-        at_y = clamp(f32(y) + f32(unit) * offsets[1, x], f32(0), f32(height - 1))
-        left = clamp(np.floor(at_x), f32(0), f32(width - 2))
-        top = clamp(np.floor(at_y), f32(0), f32(height - 2))
-        corner[x] = np.int32(top) * width + np.int32(left)
-        across[x], down[x] = at_x - left, at_y - top
     flat = source.reshape(channels, height * width)
-    upper, lower = np.empty(2 * width, f32), np.empty(2 * width, f32)
-    one, stride = np.uint64(1), np.uint64(width)
+    at = np.empty((2, RUN), f32)
+    one, two, stride = u64(1), u64(2), u64(width)
+    # Short runs defeat the processor's prefetching, so one tight loop touches a coming row.
+    coming = u64(clamp(f32(y + 3) + f32(unit) * offsets[1, width // 2], f32(0), f32(height - 1)))
     for c in range(channels):
-        # Fetching is scalar work, so it only copies pairs, and the sums after it vectorise.
-        for x in range(width):
-            at = np.uint64(corner[x])
-            upper[2 * x], upper[2 * x + 1] = flat[c, at], flat[c, at + one]
-            lower[2 * x], lower[2 * x + 1] = flat[c, at + stride], flat[c, at + stride + one]
-        for x in range(width):
-            first = upper[2 * x] + down[x] * (lower[2 * x] - upper[2 * x])
-            second = upper[2 * x + 1] + down[x] * (lower[2 * x + 1] - upper[2 * x + 1])
-            out[c, x] = first + across[x] * (second - first)
+        for i in range(0, width, CACHE_LINE):
+            out[c, i] = source[c, coming, i]
+    for start in range(0, width, RUN):
+        first, length = u64(start), min(RUN, width - start)
+        left, right, top, bottom = i32(width), i32(-width), i32(height), i32(0)
+        for i in range(length):
+            x = f32(i32(start) + i32(i))
+            at_x = clamp(x + f32(unit) * offsets[0, first + u64(i)], f32(0), f32(width - 1)) - x
+            at_y = clamp(f32(y) + f32(unit) * offsets[1, first + u64(i)], f32(0), f32(height - 1))
+            at[0, i], at[1, i] = at_x, at_y
+            left, right = min(left, i32(np.floor(at_x))), max(right, i32(np.floor(at_x)))
+            top, bottom = min(top, i32(at_y)), max(bottom, i32(at_y))
+        corner = top * width + start + left
+        inside = corner >= 0 and corner + 2 * width + length + 2 <= height * width
+        if inside and right - left <= 1 and bottom - top <= 1:
+            # Nearly always, a run's samples lie in three rows of three shifts: no gathering.
+            for c in range(channels):
+                for i in range(length):
+                    across, a = at[0, i] - f32(left + 1), u64(corner) + u64(i)
+                    b, d = a + stride, a + two * stride
+                    out[c, first + u64(i)] = _tent(
+                        _tent(flat[c, a], flat[c, a + one], flat[c, a + two], across),
+                        _tent(flat[c, b], flat[c, b + one], flat[c, b + two], across),
+                        _tent(flat[c, d], flat[c, d + one], flat[c, d + two], across),
+                        at[1, i] - f32(top + 1),
+                    )
+            continue
+        for i in range(length):
+            at_x, at_y = at[0, i] + f32(start + i), at[1, i]
+            column, row = min(i32(at_x), width - 2), min(i32(at_y), height - 2)
+            across, down, here = at_x - f32(column), at_y - f32(row), u64(row * width + column)
+            for c in range(channels):
+                upper, lower = flat[c, here], flat[c, here + stride]
+                upper += across * (flat[c, here + one] - upper)
+                lower += across * (flat[c, here + stride + one] - lower)
+                out[c, first + u64(i)] = upper + down * (lower - upper)
 
 
 @kernel

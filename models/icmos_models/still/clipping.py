@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from icmos_models.priors import Plane
+from icmos_models.layout import Plane
 
 BINS = 12
 FEWEST_PER_BIN = 64

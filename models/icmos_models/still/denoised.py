@@ -3,7 +3,7 @@
 import numpy as np
 
 from icmos_models.denoiser import Denoiser
-from icmos_models.priors import Plane
+from icmos_models.layout import Plane
 from icmos_models.still.grain import Grain
 from icmos_models.still.tiles import Steps
 

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from icmos_models.denoiser import Denoiser
-from icmos_models.priors import Plane
+from icmos_models.layout import Plane
 from icmos_models.still.clipping import unclipped
 from icmos_models.still.denoised import denoise_views
 from icmos_models.still.grain import Grain

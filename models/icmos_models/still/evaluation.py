@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from icmos_models.denoiser import Denoiser
-from icmos_models.priors import Plane
+from icmos_models.layout import Plane
 from icmos_models.still.enhancer import clean_pair
 from icmos_models.still.grain import Grain
 from icmos_models.still.presets import PRESETS, Pair, Prior, with_contrast

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from icmos_models.priors import Plane
+from icmos_models.layout import Plane
 
 MOST_TILES, SMALLEST_TILE = 8, 64  # a smaller tile has too few pixels for a histogram
 

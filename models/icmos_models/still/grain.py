@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from icmos_models.priors import Plane
+from icmos_models.layout import Plane
 
 BLOCK = 16
 BANDS, FEWEST_BLOCKS = 4, 12  # of brightness, since photon noise grows with the light

@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from icmos_models.priors import Plane
+from icmos_models.layout import Plane
 
 Pixel = TypeVar("Pixel", np.uint8, np.float32)
 

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from icmos_models.errors import ModelError
-from icmos_models.priors import Plane
+from icmos_models.layout import Plane
 from icmos_models.still.fusion import contrast_lift, fused_change
 from icmos_models.still.lightness import lightness, relit
 from icmos_models.still.refinement import Window, refine

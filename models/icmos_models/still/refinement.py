@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from icmos_models.priors import Plane
+from icmos_models.layout import Plane
 
 # A table covers one strip, so it stays in cache, and its float64 sums of squared 16-bit values
 # stay exact: 48 rows of 16,400 squares are below 2**53.

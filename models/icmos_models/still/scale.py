@@ -6,9 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from icmos_models.errors import ModelError
-from icmos_models.priors import Plane
-
-GAMMA = 2.2
+from icmos_models.layout import GAMMA, Plane
 
 Picture = NDArray[np.number]  # (height, width) or (height, width, 3)
 

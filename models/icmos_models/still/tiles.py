@@ -5,7 +5,7 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from icmos_models.priors import Plane
+from icmos_models.layout import Plane
 
 OVERLAP = 32
 

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from icmos_models import layout
 from icmos_models.training.sampling import deformable_sample, stretch
-from icmos_models.training.unet import Conv, UNet
+from icmos_models.training.unet import Conv, UNet, read_out
 
 LIVE_WIDTHS = (32, 48, 96)
 LONGEST_AVERAGE = 64.0  # frames
@@ -22,7 +22,7 @@ RESIDUAL_SCALE = 0.1
 class State(NamedTuple):
     """What one step hands to the next. All zeros means that nothing has been seen yet."""
 
-    frame: Tensor  # (batch, 3, height, width), linear: the denoised picture
+    history: Tensor  # (batch, 3, height, width), linear: an aligned mean of the fields so far
     memory: Tensor  # (batch, MEMORY_CHANNELS, height / CELL, width / CELL)
 
     @classmethod
@@ -64,7 +64,7 @@ def _sample_taps(fields: Tensor, previous: Tensor, offsets: Tensor) -> list[Tens
 
 def look(fields: Tensor, flows: Tensor, gain: Tensor, state: State) -> Tensor:
     """Gather the network's input: the planes as the prior flows align them, motion, and memory."""
-    half_fields, half_frame = (functional.avg_pool2d(x, 2) for x in (fields, state.frame))
+    half_fields, half_frame = (functional.avg_pool2d(x, 2) for x in (fields, state.history))
     samples = _sample_taps(half_fields, half_frame, flows / 2)
     halves = torch.cat([*samples, half_frame[:, 1:2]], dim=1)
     planes = [
@@ -76,9 +76,13 @@ def look(fields: Tensor, flows: Tensor, gain: Tensor, state: State) -> Tensor:
     return torch.cat(planes, dim=1)
 
 
-def rebuild(fields: Tensor, gain: Tensor, previous: Tensor, kernels: Prediction) -> Tensor:
+def rebuild(
+    fields: Tensor, gain: Tensor, previous: Tensor, kernels: Prediction
+) -> tuple[Tensor, State]:
     """Apply the predicted kernels: blend the taps in linear light, then filter octave by octave."""
-    linear = [_blend(fields, previous, kernels) * gain]
+    *shares, filtered_share = stretch(kernels.blend, *fields.shape[-2:]).split(1, dim=1)
+    blended = _blend(fields, previous, kernels.offsets, shares)
+    linear = [blended * gain]
     for _ in range(layout.BANDS):
         linear.append(functional.avg_pool2d(linear[-1], 2))
     # Averaging before companding keeps the brightness of noisy areas.
@@ -94,13 +98,14 @@ def rebuild(fields: Tensor, gain: Tensor, previous: Tensor, kernels: Prediction)
     limited = picture.clamp(layout.FLOOR, layout.CEILING)
     if picture.requires_grad:  # a value beyond the limits can still be pulled back
         limited = picture + (limited - picture).detach()
-    return expand(limited) / gain
+    frame = expand(limited) / gain
+    # Detail that is too faint to show yet stays in the history, where later frames confirm it.
+    return frame, State(blended + filtered_share * (frame - blended), kernels.next_memory)
 
 
-def _blend(fields: Tensor, previous: Tensor, kernels: Prediction) -> Tensor:
-    red_a, red_b, blue_a, blue_b, moved = _sample_taps(fields, previous, kernels.offsets)
-    *shares, moved_share = stretch(kernels.blend, *fields.shape[-2:]).split(1, dim=1)
-    red, green, blue = (previous + moved_share * (moved - previous)).split(1, dim=1)
+def _blend(fields: Tensor, previous: Tensor, offsets: Tensor, shares: list[Tensor]) -> Tensor:
+    red_a, red_b, blue_a, blue_b, moved = _sample_taps(fields, previous, offsets)
+    red, green, blue = (previous + shares[5] * (moved - previous)).split(1, dim=1)
     colours = [
         red + shares[0] * (red_a - red) + shares[1] * (red_b - red),
         green + shares[4] * (fields[:, 1:2] - green),
@@ -152,14 +157,18 @@ class Dkpnn(nn.Module):
                 start = [1 / 3] * 3 + [own_gain] * 3 + [0.9 - own_gain] * 3 + [0.0] * 4
                 self.get_parameter(f"bands.{index}.bias").copy_(torch.tensor(start))
 
-    def forward(self, fields: Tensor, flows: Tensor, gain: Tensor, state: State) -> State:
+    def forward(
+        self, fields: Tensor, flows: Tensor, gain: Tensor, state: State
+    ) -> tuple[Tensor, State]:
         """Take (batch, 3, height, width) linear fields, sides multiples of `SIZE_MULTIPLE`."""
         kernels = self.predict(look(fields, flows, gain, state), flows)
-        return State(rebuild(fields, gain, state.frame, kernels), kernels.next_memory)
+        return rebuild(fields, gain, state.history, kernels)
 
     def predict(self, features: Tensor, flows: Tensor) -> Prediction:
         fine, middle = self.trunk(features)
-        out = {name: head(fine).contiguous() for name, head in self.heads.items()}
+        *fine_bands, coarse_band = self.bands
+        planes = [*read_out([*self.heads.values(), *fine_bands], fine), coarse_band(middle)]
+        out = dict(zip(self.heads, planes, strict=False))
         offsets = flows * out["prior_gain"].clamp(-0.5, 2.0)
         offsets = offsets + CORRECTION_PX * out["correction"]
         first = -layout.MEMORY_CHANNELS
@@ -167,10 +176,7 @@ class Dkpnn(nn.Module):
             out["blend"], features[:, first : first + 1].square() * LONGEST_AVERAGE
         )
         memory = torch.cat([(frames / LONGEST_AVERAGE).sqrt(), out["memory"].tanh()], dim=1)
-        band0, band1, band2, band3 = (
-            head(x).clamp(-1.5, 1.5).contiguous()
-            for head, x in zip(self.bands, (fine, fine, fine, middle), strict=True)
-        )
+        band0, band1, band2, band3 = (band.clamp(-1.5, 1.5) for band in planes[-layout.BANDS :])
         residual = RESIDUAL_SCALE * out["residual"]
         return Prediction(offsets, blend, band0, band1, band2, band3, residual, memory)
 
@@ -182,7 +188,8 @@ def _shares(logits: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
     and the first frame takes nothing from the blank state.
     """
     votes = (2.0 * logits).clamp(-12.0, 12.0).exp()
-    red, blue, green, moved = votes.split([2, 2, 1, 1], dim=1)
+    red, blue, green, moved, filtered = votes.split([2, 2, 1, 1, 1], dim=1)
     shares = [vote / (vote.sum(dim=1, keepdim=True) + frames) for vote in (red, blue, green)]
-    blend = torch.cat([*shares, moved / (moved + 1)], dim=1)
-    return blend, (1 + frames / green).clamp(max=LONGEST_AVERAGE)
+    frames = (1 + frames / green).clamp(max=LONGEST_AVERAGE)
+    shares += [moved / (moved + 1), filtered / (filtered + frames / 2)]
+    return torch.cat(shares, dim=1), frames

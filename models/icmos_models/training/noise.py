@@ -1,11 +1,14 @@
 """Noise for training: the paper's Poisson-Gaussian model, and an image intensifier."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from icmos_models.priors import Plane
+from icmos_models.layout import Plane
+
+HALO_PX = 3.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +20,7 @@ class Sensor:
     electrons: float | None = None  # photoelectrons per pixel at white, if there is a tube
     gain_shape: float = 1.0  # of the gamma law for one electron's gain; 1 is exponential
     spot_px: float = 0.0  # standard deviation of the spot that one electron lights
+    halo: float = 0.0  # share of that light that is scattered over `HALO_PX` instead
     flashes: float = 0.0  # ion-feedback events per pixel
     banding: float = 0.0  # read noise shared by a row
     pedestal: float = 0.0  # black level that nobody subtracted
@@ -44,26 +48,47 @@ class Sensor:
         return signal.clip(self.lowest, self.highest)
 
     def _blur(self, image: Plane) -> Plane:
-        if self.spot_px == 0:
-            return image
-        return np.asarray(cv2.GaussianBlur(image, (0, 0), self.spot_px), np.float32)
+        if self.spot_px:
+            image = np.asarray(cv2.GaussianBlur(image, (0, 0), self.spot_px), np.float32)
+        if self.halo:
+            image = image + self.halo * (cv2.GaussianBlur(image, (0, 0), HALO_PX) - image)
+        return image
+
+
+class Take(NamedTuple):
+    """Both are (cycles, 3, height, width), in linear light."""
+
+    fields: Plane
+    truth: Plane  # the scene at green's instant
+    stride: int = 1  # how many of the camera's cycles each of these is apart
+
+
+def expose(pictures: list[Plane], sensor: Sensor, rng: np.random.Generator) -> Take:
+    """Each (height, width, 3) picture gives one field."""
+    fields = [sensor.expose(picture[..., i % 3], rng) for i, picture in enumerate(pictures)]
+    truth = np.stack([sensor.truth(picture).transpose(2, 0, 1) for picture in pictures[1::3]])
+    return Take(np.stack(fields, dtype=np.float32).reshape(truth.shape), truth)
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
+def paper_sensor(rng: np.random.Generator) -> Sensor:
+    return Sensor(log_uniform(rng, 1e-3, 10**-1.5), log_uniform(rng, 1e-4, 1e-2))
+
+
 def random_sensor(rng: np.random.Generator) -> Sensor:
     """Draw a camera. The ranges are wide because real tubes differ far more than test levels do."""
     kind = rng.choice(
         ["clean", "paper", "noisy", "harsh", "tube", "fine tube"],
-        p=[0.04, 0.10, 0.32, 0.07, 0.34, 0.13],
+        p=[0.04, 0.07, 0.35, 0.04, 0.40, 0.10],
     )
     match kind:
         case "clean":
             return Sensor(read=log_uniform(rng, 1e-5, 2e-3))
         case "paper":
-            sensor = Sensor(log_uniform(rng, 1e-3, 10**-1.5), log_uniform(rng, 1e-4, 1e-2))
+            sensor = paper_sensor(rng)
         case "noisy":
             sensor = Sensor(log_uniform(rng, 0.01, 0.045), log_uniform(rng, 1e-3, 1e-2))
         case "harsh":
@@ -73,10 +98,11 @@ def random_sensor(rng: np.random.Generator) -> Sensor:
             sensor = Sensor(
                 read=log_uniform(rng, 1e-3, 0.03 if fine else 0.012),
                 electrons=log_uniform(
-                    rng, *((0.08, 100) if fine else (0.25, 30 if rng.random() < 0.4 else 5))
+                    rng, *((0.08, 500) if fine else (0.25, 30 if rng.random() < 0.4 else 5))
                 ),
                 gain_shape=1.0 if rng.random() < 0.7 else log_uniform(rng, 0.6, 4),
                 spot_px=max(0.0, rng.uniform(-0.1, 0.9)) if fine else rng.uniform(0.9, 2.0),
+                halo=rng.uniform(0, 0.6) if rng.random() < (0.4 if fine else 0.05) else 0.0,
                 flashes=log_uniform(rng, 2e-6, 1e-4),
             )
     if rng.random() < 0.1:

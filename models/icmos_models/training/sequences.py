@@ -1,25 +1,27 @@
-"""Turns shots into noisy field-sequential sequences, and streams crops of them in batches."""
+"""Turns shots into noisy field-sequential sequences with a known truth."""
 
-from collections import deque
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from itertools import chain, count
+from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from icmos_models.layout import CELL
+from icmos_models.layout import CELL, FLOW_CHANNELS
 from icmos_models.priors import PriorEstimator
-from icmos_models.training.footage import Footage
-from icmos_models.training.noise import log_uniform, random_sensor
-from icmos_models.training.shots import film
+from icmos_models.training.footage import Footage, to_linear
+from icmos_models.training.noise import (
+    Sensor,
+    Take,
+    expose,
+    log_uniform,
+    paper_sensor,
+    random_sensor,
+)
+from icmos_models.training.shots import film, play
 
 CHUNK = 3  # cycles that one gradient step sees; the state carries on into the next
-POOL = 500  # sequences kept, about 5 GB
-CROPS_PER_SEQUENCE = 16  # making one costs several times as much as training on a crop of it
 
 
 class Sequence(NamedTuple):
@@ -27,10 +29,10 @@ class Sequence(NamedTuple):
 
     fields: Tensor
     flows: Tensor
-    truth: Tensor  # the scene at green's instant
+    truth: Tensor
 
 
-def make_sequence(footage: Footage, rng: np.random.Generator) -> Sequence:
+def photograph(footage: Footage, rng: np.random.Generator, tube: Sensor | None = None) -> Take:
     """Red, green and blue come from three neighbouring pictures, which makes the fringes."""
     calm = rng.random() < 0.1
     cycles = CHUNK * int(rng.integers(8, 17) if calm else rng.integers(1, 5))
@@ -40,82 +42,36 @@ def make_sequence(footage: Footage, rng: np.random.Generator) -> Sequence:
     filmed = 3 * cycles * stride
     cut = int(rng.integers(1, filmed)) if rng.random() < 0.1 else 0
     shots = (film(footage, length, size, calm, rng) for length in (cut, filmed - cut) if length)
-    pictures = (p for i, p in enumerate(chain.from_iterable(shots)) if i // 3 % stride == 0)
-    light = np.ones(3 * cycles, np.float32)
+    pictures = [p for i, p in enumerate(chain.from_iterable(shots)) if i // 3 % stride == 0]
     if rng.random() < 0.08:
-        light[rng.integers(len(light)) :] = log_uniform(rng, 0.3, 2)
+        change, light = rng.integers(len(pictures)), log_uniform(rng, 0.3, 2)
+        pictures[change:] = [light * picture for picture in pictures[change:]]
 
     sensor = random_sensor(rng)
-    fields = np.empty((3 * cycles, *size), np.float32)
-    truth = np.empty((cycles, *size, 3), np.float32)
-    for index, picture in enumerate(pictures):
-        fields[index] = sensor.expose(picture[..., index % 3] * light[index], rng)
-        if index % 3 == 1:
-            truth[index // 3] = sensor.truth(picture * light[index])
-    stacked = fields.reshape(cycles, 3, *size)
-    estimator = PriorEstimator(reduction=2 if rng.random() < 0.6 else 4)
-    flows = np.stack([estimator.estimate(cycle, stride).flows for cycle in stacked])
-    parts = (stacked, flows, np.ascontiguousarray(truth.transpose(0, 3, 1, 2)))
-    return Sequence(*(torch.from_numpy(part).half() for part in parts))
+    if tube and tube.electrons and rng.random() < 0.5:
+        sensor = replace(tube, electrons=tube.electrons * log_uniform(rng, 0.3, 3))
+    return expose(pictures, sensor, rng)._replace(stride=stride)
 
 
-def _crop(sequence: Sequence, side: int, rng: np.random.Generator) -> Sequence:
-    """Cut out the busier of two random squares, and mirror it at random."""
-    cells = side // CELL
-    corners = rng.integers(np.array(sequence.flows.shape[-2:]) - cells + 1, size=(2, 2)).tolist()
-    green = sequence.truth[:3, 1, ::CELL, ::CELL].float().sqrt()
-    change = green.diff(dim=0).square().sum(dim=0)
-    top, left = max(corners, key=lambda at: change[at[0] :, at[1] :][:cells, :cells].sum().item())
-    fields, flows, truth = (
-        part[
-            ..., top * scale : (top + cells) * scale, left * scale : (left + cells) * scale
-        ].float()
-        for part, scale in zip(sequence, (CELL, 1, CELL), strict=True)
+def photograph_as_in_paper(footage: Footage, side: int, rng: np.random.Generator) -> Take:
+    """One cycle from a video played at one of three speeds, with Poisson-Gaussian noise."""
+    frames = play(footage.clips[rng.integers(len(footage.clips))], 3, rng.integers(1, 4), rng)
+    top, left = (rng.integers(max(1, length - side + 1)) for length in frames[0].shape[:2])
+    crops = np.stack([frame[top : top + side, left : left + side] for frame in frames])
+    margins = ((0, 0), (0, side - crops.shape[1]), (0, side - crops.shape[2]), (0, 0))
+    linear = to_linear(np.pad(crops, margins, "symmetric"))
+    return expose(list(linear), paper_sensor(rng), rng)
+
+
+def with_flows(take: Take, rng: np.random.Generator) -> Sequence:
+    estimator = PriorEstimator(reduction=int(rng.choice([1, 2, 4], p=[0.15, 0.5, 0.35])))
+    flows = np.stack([estimator.estimate(cycle, take.stride).flows for cycle in take.fields])
+    return Sequence(*(torch.from_numpy(part).half() for part in (take.fields, flows, take.truth)))
+
+
+def without_flows(take: Take) -> Sequence:
+    cycles, _, height, width = take.truth.shape
+    flows = torch.zeros(cycles, FLOW_CHANNELS, height // CELL, width // CELL).half()
+    return Sequence(
+        torch.from_numpy(take.fields).half(), flows, torch.from_numpy(take.truth).half()
     )
-    if rng.random() < 0.5:
-        fields, flows, truth = (part.flip(-1) for part in (fields, flows, truth))
-        flows[:, 0::2] *= -1
-    if rng.random() < 0.5:
-        fields, flows, truth = (part.transpose(-1, -2) for part in (fields, flows, truth))
-        flows = flows.unflatten(1, (-1, 2)).flip(2).flatten(1, 2)
-    return Sequence(fields, flows, truth)
-
-
-def _crops(
-    footage: Footage, side: int, head_start: int, seed: tuple[int, ...]
-) -> Iterator[Sequence]:
-    """Draw from a pool of sequences that a second thread keeps renewing, in a seeded order."""
-    rng = np.random.default_rng(seed)
-    with ThreadPoolExecutor(1) as maker:
-        orders = (maker.submit(make_sequence, footage, rng.spawn(1)[0]) for _ in count())
-        pool = deque((next(orders).result() for _ in range(head_start)), maxlen=POOL)
-        for order in orders:
-            for _ in range(CROPS_PER_SEQUENCE):
-                yield _crop(pool[rng.integers(len(pool))], side, rng)
-            pool.append(order.result())
-
-
-@dataclass(frozen=True, slots=True)
-class Batch:
-    chunk: Sequence
-    carries_on: Tensor  # (batch, 1, 1, 1): 0 where a new sequence starts, otherwise 1
-
-    def to(self, device: torch.device) -> "Batch":
-        return Batch(
-            Sequence(*(part.to(device) for part in self.chunk)), self.carries_on.to(device)
-        )
-
-
-def batches(
-    footage: Footage, size: int, side: int, head_start: int, seed: tuple[int, ...]
-) -> Iterator[Batch]:
-    """Each place in the batch plays one sequence to its end, so long runs are learnt too."""
-    crops = _crops(footage, side, head_start, seed)
-    places: list[deque[tuple[Tensor, ...]]] = [deque() for _ in range(size)]
-    while True:
-        carries_on = torch.tensor([float(bool(place)) for place in places]).view(-1, 1, 1, 1)
-        for place in places:
-            if not place:
-                place.extend(zip(*(part.split(CHUNK) for part in next(crops)), strict=True))
-        parts = zip(*(place.popleft() for place in places), strict=True)
-        yield Batch(Sequence(*(torch.stack(part, dim=1) for part in parts)), carries_on)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from icmos_models.priors import Plane
+from icmos_models.layout import Plane
 from icmos_models.training.footage import Footage, Picture
 from icmos_models.training.noise import log_uniform
 
@@ -26,11 +26,12 @@ def film(
     """Yield (height, width, 3) linear pictures of one shot. A `calm` one suits long averaging."""
     real_motion = bool(footage.clips) and rng.random() < (0.25 if calm else 0.65)
     if real_motion:
-        backdrops = _play(footage.clips[rng.integers(len(footage.clips))], fields, rng)
+        step = rng.choice([1, 2, 3], p=[0.75, 0.18, 0.07])
+        backdrops = play(footage.clips[rng.integers(len(footage.clips))], fields, step, rng)
     else:
-        backdrops = [_chart(rng) if rng.random() < 0.12 else _pick_still(footage, rng)] * fields
+        backdrops = [chart(rng) if rng.random() < 0.12 else _pick_still(footage, rng)] * fields
     tripod = rng.random() < (0.75 if calm else 0.45 if real_motion else 0.25)
-    camera = np.zeros((fields, 3)) if tripod else _camera_track(fields, 0.7 if calm else 7, rng)
+    camera = np.zeros((fields, 3)) if tripod else camera_track(fields, 0.7 if calm else 7, rng)
     cut_outs = [
         _cut_out(footage, fields, size, rng)
         for _ in range(rng.integers(1, 7) if rng.random() < (0.3 if real_motion else 0.75) else 0)
@@ -56,9 +57,10 @@ def film(
         yield np.asarray(cv2.LUT(cv2.transform(picture, grade.mix), grade.to_linear), np.float32)
 
 
-def _play(clip: list[Picture], fields: int, rng: np.random.Generator) -> list[Picture]:
-    """Give each field its own video frame, at one of the paper's three severities."""
-    step = rng.choice([1, 2, 3], p=[0.75, 0.18, 0.07])
+def play(
+    clip: list[Picture], fields: int, step: int | np.integer, rng: np.random.Generator
+) -> list[Picture]:
+    """Give each field its own video frame, `step` apart: 1, 2 and 3 are the paper's severities."""
     there_and_back = clip + clip[-2:0:-1]
     start = rng.integers(len(there_and_back))
     return [there_and_back[(start + step * i) % len(there_and_back)] for i in range(fields)]
@@ -68,7 +70,7 @@ def _pick_still(footage: Footage, rng: np.random.Generator) -> Picture:
     return footage.stills[rng.integers(len(footage.stills))]
 
 
-def _chart(rng: np.random.Generator) -> Picture:
+def chart(rng: np.random.Generator) -> Picture:
     """Flat patches with hard edges, which photographs lack and lab scenes are full of."""
     chart = np.full((1024, 1024, 3), rng.uniform(0, 1) ** 2 * 200, np.uint8)
     for _ in range(int(log_uniform(rng, 4, 80))):
@@ -80,7 +82,7 @@ def _chart(rng: np.random.Generator) -> Picture:
     return np.asarray(cv2.GaussianBlur(sharp, (0, 0), log_uniform(rng, 0.2, 4)), np.uint8)
 
 
-def _wander(fields: int, speed: float, rng: np.random.Generator) -> Track:
+def wander(fields: int, speed: float, rng: np.random.Generator) -> Track:
     """A smooth path about zero, whose typical step is `speed`."""
     time = np.arange(fields)[:, None] - fields / 2
     track = time * rng.normal(0, speed * 0.6, 3) * min(1, 24 / fields)
@@ -90,8 +92,8 @@ def _wander(fields: int, speed: float, rng: np.random.Generator) -> Track:
     return np.asarray(track - track.mean(axis=0))
 
 
-def _camera_track(fields: int, fastest: float, rng: np.random.Generator) -> Track:
-    track = _wander(fields, log_uniform(rng, fastest / 25, fastest), rng)
+def camera_track(fields: int, fastest: float, rng: np.random.Generator) -> Track:
+    track = wander(fields, log_uniform(rng, fastest / 25, fastest), rng)
     if fastest > 1 and rng.random() < 0.18:  # jolts, which no other field predicts
         track += rng.normal(0, log_uniform(rng, 0.3, 12), track.shape)
     return track * (1, 1, 0.05)
@@ -115,7 +117,7 @@ def _cut_out(
     cv2.fillPoly(alpha, [(outline + side / 2).astype(np.int32)], 255, cv2.LINE_AA)
     rgba = cv2.GaussianBlur(np.dstack([texture, alpha]), (0, 0), log_uniform(rng, 0.3, 1.5))
     start = (rng.uniform(0, size[1]), rng.uniform(0, size[0]), rng.uniform(0, 360))
-    track = _wander(fields, log_uniform(rng, 0.4, 11), rng) * (1, 1, 0.4) + start
+    track = wander(fields, log_uniform(rng, 0.4, 11), rng) * (1, 1, 0.4) + start
     return CutOut(np.asarray(rgba, np.uint8), track)
 
 

@@ -1,5 +1,7 @@
 """The convolutional trunk, which works on cells of 4x4 pixels."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -8,21 +10,57 @@ from torch.nn import functional
 CPU_HAS_BFLOAT16 = any(torch.cpu.get_capabilities().get(n) for n in ("avx512_bf16", "amx_bf16"))
 
 
+def half_precision(module: nn.Module, x: Tensor) -> torch.autocast:
+    """Mixed precision while training, where the hardware has it."""
+    native = (
+        torch.cuda.is_bf16_supported(including_emulation=False) if x.is_cuda else CPU_HAS_BFLOAT16
+    )
+    return torch.autocast(x.device.type, torch.bfloat16, enabled=module.training and native)
+
+
 class Conv(nn.Module):
     """A convolution whose weight is stored as a matrix, which is the form that Muon optimises."""
 
     def __init__(
-        self, inputs: int, outputs: int, size: int = 3, stride: int = 1, gain: float = 2**0.5
+        self,
+        inputs: int,
+        outputs: int,
+        size: int = 3,
+        stride: int = 1,
+        gain: float = 2**0.5,
+        dilation: int = 1,
     ) -> None:
         super().__init__()
-        self.size, self.stride = size, stride
+        self.size, self.stride, self.dilation = size, stride, dilation
         fan_in = inputs * size * size
         self.weight = nn.Parameter(torch.randn(outputs, fan_in) * gain / fan_in**0.5)
         self.bias = nn.Parameter(torch.zeros(outputs))
 
     def forward(self, x: Tensor) -> Tensor:
         kernel = self.weight.unflatten(1, (self.size, self.size, -1)).permute(0, 3, 1, 2)
-        return functional.conv2d(x, kernel, self.bias, self.stride, self.size // 2)
+        margin = self.size // 2 * self.dilation
+        return functional.conv2d(x, kernel, self.bias, self.stride, margin, self.dilation)
+
+
+def read_out(heads: Sequence[nn.Module], x: Tensor) -> list[Tensor]:
+    """Apply several 1x1 convolutions as one."""
+    weights, biases = (
+        tuple(head.get_parameter(name) for head in heads) for name in ("weight", "bias")
+    )
+    planes = functional.conv2d(x, torch.cat(weights)[..., None, None], torch.cat(biases))
+    return list(torch.split(planes.contiguous(), [len(bias) for bias in biases], dim=1))
+
+
+class Blocks(nn.ModuleList):
+    """Residual convolutions, one for each dilation."""
+
+    def __init__(self, width: int, dilations: tuple[int, ...]) -> None:
+        super().__init__(Conv(width, width, gain=0.5, dilation=step) for step in dilations)
+
+    def forward(self, x: Tensor) -> Tensor:
+        for conv in self:
+            x = torch.relu(conv(x) + x)
+        return x
 
 
 class WhitenedStem(nn.Module):
@@ -63,32 +101,24 @@ class UNet(nn.Module):
         self.stem = WhitenedStem(inputs, 2 * fine)
         self.squeeze = Conv(2 * fine, fine, 1, gain=1.2)
         self.to_middle = Conv(fine, middle, stride=2)
-        self.middle_in = Conv(middle, middle, gain=0.5)
+        self.middle_in = Blocks(middle, (1, 1))
         self.to_coarse = Conv(middle, coarse, stride=2)
-        self.coarse = nn.ModuleList(Conv(coarse, coarse, gain=0.5) for _ in range(2))
+        self.coarse = Blocks(coarse, (1, 1, 2, 1))
         self.from_coarse = Conv(coarse, middle, 1, gain=0.5)
-        self.middle_out = Conv(middle, middle, gain=0.5)
+        self.middle_out = Blocks(middle, (1, 1))
         self.from_middle = Conv(middle, fine, 1, gain=0.5)
-        self.fine_out = Conv(fine, fine, gain=0.5)
+        self.fine_out = Blocks(fine, (1, 1))
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         x = self.stem(features.contiguous(memory_format=torch.channels_last)).relu()
         # The stem stays in float32: bfloat16 would round the small differences away.
-        halved = self.training and (x.is_cuda or CPU_HAS_BFLOAT16)
-        with torch.autocast(x.device.type, torch.bfloat16, enabled=halved):
+        with half_precision(self, x):
             fine = self.squeeze(x)
-            middle = _refine(self.middle_in, self.to_middle(fine).relu())
-            coarse = self.to_coarse(middle).relu()
-            for conv in self.coarse:
-                coarse = _refine(conv, coarse)
-            middle = _refine(self.middle_out, middle + _double(self.from_coarse(coarse)))
-            fine = _refine(self.fine_out, fine + _double(self.from_middle(middle)))
+            middle = self.middle_in(self.to_middle(fine).relu())
+            coarse = self.coarse(self.to_coarse(middle).relu())
+            middle = self.middle_out(middle + _double(self.from_coarse(coarse)))
+            fine = self.fine_out(fine + _double(self.from_middle(middle)))
         return fine.to(features.dtype), middle.to(features.dtype)
-
-
-def _refine(conv: nn.Module, x: Tensor) -> Tensor:
-    # In this order ONNX Runtime fuses the sum and the ReLU into the convolution.
-    return torch.relu(conv(x) + x)
 
 
 def _double(x: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from icmos_models.priors import Plane
+from icmos_models.layout import Plane
 from icmos_models.still.grain import Grain
 from icmos_models.still.prior.network import Shape, hourglass
 from icmos_models.still.tiles import Steps

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from icmos_models.errors import ModelError
-from icmos_models.priors import Plane
+from icmos_models.layout import Plane
 
 BACKBONE = "timm/vgg16.tv_in1k"
 HEADS = "lpips/weights/v0.1/vgg.pth"

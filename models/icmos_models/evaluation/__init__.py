@@ -1,0 +1,1 @@
+"""Scores denoisers on clean clips, beside baselines that need no outside weights."""
