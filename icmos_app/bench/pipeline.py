@@ -1,69 +1,45 @@
 """Times each stage alone, and the whole pipeline fed from memory."""
 
 import time
-from collections.abc import Callable, Generator
-from dataclasses import dataclass, replace
-from itertools import count, cycle, islice
+from collections.abc import Callable
+from itertools import cycle
 from statistics import median
-from threading import Event
 
+from icmos_app.bench.samples import Samples
 from icmos_app.pipeline.assemble import Assembler
 from icmos_app.pipeline.denoise import Frame, denoising_pipeline
-from icmos_app.pipeline.display import Display
+from icmos_app.pipeline.display import Display, Look
 from icmos_app.pipeline.pixels import to_16_bit
-from icmos_drivers.field import Colour, Field
-from icmos_drivers.simulated.scene import Scene
-from icmos_drivers.simulated.tube import LEVELS, Tube
+from icmos_app.pipeline.runner import Stage
 from icmos_models.denoiser import Denoiser
 
-STORED_CYCLES = 8
-SENSOR_FIELDS_PER_S = 100
-LUX = 1e-2
+DENOISE = "denoise"
 
 
-@dataclass(frozen=True, slots=True)
-class Timing:
-    name: str
-    milliseconds: float  # for one colour frame
-    times_denoiser: float  # as a ratio to the denoiser alone, in the same run
-
-
-def run_bench(denoiser: Denoiser, size: tuple[int, int], frames: int) -> list[Timing]:
-    scene, tube = Scene(*size), Tube(seed=0)
-    counters = count()
-
-    def simulate() -> list[Field]:
-        fields = []
-        for colour, counter in zip(Colour, counters, strict=False):
-            pixels = tube.expose(scene.plane(colour, counter / SENSOR_FIELDS_PER_S), LUX)
-            fields.append(Field(pixels, colour, counter, LEVELS, time.perf_counter()))
-        return fields
-
-    stored = [field for _ in range(STORED_CYCLES) for field in simulate()]
-    assembler, display = Assembler(), Display()
-    cycles = [joined for field in stored if (joined := assembler.add(field))]
+def time_stages(samples: Samples, denoiser: Denoiser, frames: int) -> dict[str, float]:
+    """Seconds for one colour frame."""
+    assembler, display, detailed = Assembler(), Display(), Display(Look(detail=True))
+    cycles = [joined for field in samples.stored if (joined := assembler.add(field))]
     frame = Frame(cycles[0], denoiser(cycles[0].fields), brightening=1)
     measured, looping = display.measure(frame), cycle(cycles)
-
-    def from_memory(_stop: Event) -> Generator[Field, None, None]:
-        for counter, field in enumerate(islice(cycle(stored), 3 * frames)):
-            yield replace(field, counter=counter)
-
     stages: dict[str, Callable[[], object]] = {
-        "simulate": simulate,
-        "assemble": lambda: [assembler.add(field) for field in stored[:3]],
-        "denoise": lambda: denoiser(next(looping).fields),
+        "simulate": samples.simulate,
+        "assemble": lambda: [assembler.add(field) for field in samples.stored[:3]],
+        DENOISE: lambda: denoiser(next(looping).fields),
         "measure": lambda: display.measure(frame),
         "show": lambda: display.show(measured),
+        "show, with detail": lambda: detailed.show(measured),
         "pack for a file": lambda: to_16_bit(frame.denoised),
     }
-    seconds = {name: median(_seconds(work) for _ in range(frames)) for name, work in stages.items()}
-    pipeline = denoising_pipeline(from_memory, denoiser, display.stages(), live=False)
-    seconds["whole pipeline"] = _seconds(pipeline.run) / frames
-    return [Timing(name, 1e3 * s, s / seconds["denoise"]) for name, s in seconds.items()]
+    seconds = {
+        name: median(seconds_for(work) for _ in range(frames)) for name, work in stages.items()
+    }
+    then = [*display.stages(), Stage("discard", lambda _: None)]
+    pipeline = denoising_pipeline(lambda _: samples.looped(3 * frames), denoiser, then, live=False)
+    return seconds | {"whole pipeline": seconds_for(pipeline.run) / frames}
 
 
-def _seconds(work: Callable[[], object]) -> float:
+def seconds_for(work: Callable[[], object]) -> float:
     started = time.perf_counter()
     work()
     return time.perf_counter() - started

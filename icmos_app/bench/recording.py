@@ -8,11 +8,11 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from icmos_app.bench.pipeline import SENSOR_FIELDS_PER_S
 from icmos_app.errors import InputError
 from icmos_app.session.format import Manifest
 from icmos_app.session.reader import Session
 from icmos_app.session.recording import Recording, usable_bytes
+from icmos_app.sources import SENSOR_FIELDS_PER_S
 from icmos_drivers.field import Colour, Field, Levels
 
 PROBE_SHARE = 0.25  # of the recording's size

@@ -14,6 +14,9 @@ def bench(
     size: Annotated[tuple[int, int], typer.Option(metavar="W H", min=32, max=6000)] = (1280, 1024),
     frames: Annotated[int, typer.Option(min=1, help="Colour frames to time.")] = 40,
     model: Model = DEFAULT_MODEL,
+    features: Annotated[
+        bool, typer.Option("--features", help="Also time readers, exports, the lab and the window.")
+    ] = False,
     sequencing: Annotated[
         bool,
         typer.Option(
@@ -28,25 +31,38 @@ def bench(
     as_json: Json = False,
 ) -> None:
     """Time each stage, and the whole pipeline fed from memory."""
-    from icmos_app.bench.pipeline import run_bench
-
     if recording:
         _bench_recording(recording, size, seconds, as_json)
-        return
-    if sequencing:
+    elif sequencing:
         _bench_sequencing(3 * frames, as_json)
-        return
-    denoiser = ready_denoiser(model)
-    timings = run_bench(denoiser, size, frames)
+    else:
+        _bench_video(size, frames, model, features, as_json)
+
+
+def _bench_video(
+    size: tuple[int, int], frames: int, model: str, features: bool, as_json: bool
+) -> None:
+    from icmos_app.bench.pipeline import DENOISE, time_stages
+    from icmos_app.bench.samples import Samples
+
+    denoiser, samples = ready_denoiser(model), Samples(size)
+    seconds = time_stages(samples, denoiser, frames)
+    if features:
+        from icmos_app.bench.features import time_features
+
+        seconds |= time_features(samples, denoiser, max(frames, 12))
+    rows = [(name, 1e3 * s, s / seconds[DENOISE]) for name, s in seconds.items()]
     if as_json:
-        print(json.dumps({"device": denoiser.device, "timings": [asdict(t) for t in timings]}))
+        timings = [
+            dict(zip(("name", "milliseconds", "times_denoiser"), row, strict=True)) for row in rows
+        ]
+        print(json.dumps({"device": denoiser.device, "timings": timings}))
         return
+    width = 2 + max(map(len, seconds))
     print(f"{size[0]}x{size[1]}, {model} on {denoiser.device}")
-    print(f"{'':18}{'ms/frame':>10}{'frames/s':>10}{'x denoise':>11}")
-    for t in timings:
-        print(
-            f"{t.name:18}{t.milliseconds:10.1f}{1e3 / t.milliseconds:10.1f}{t.times_denoiser:11.2f}"
-        )
+    print(f"{'':{width}}{'ms':>10}{'a second':>10}{'x denoise':>11}")
+    for name, ms, ratio in rows:
+        print(f"{name:{width}}{ms:10.1f}{1e3 / ms:10.1f}{ratio:11.2f}")
 
 
 def _bench_sequencing(fields: int, as_json: bool) -> None:
