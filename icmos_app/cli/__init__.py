@@ -1,5 +1,7 @@
 """The `icmos` command. Commands import what they need when they run, to keep start-up short."""
 
+import io
+import logging
 import signal
 import sys
 from importlib.metadata import version
@@ -9,6 +11,7 @@ import typer
 
 from icmos_app.cli import bench, doctor, enhance, files, lab, model, record, view
 from icmos_app.errors import USER_ERRORS, explain
+from icmos_app.logs import start_logging
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
@@ -44,7 +47,15 @@ def main() -> None:
     # Either one finishes a recording and removes unfinished output, even in a script's background.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
+    start_logging()
+    log = logging.getLogger(__name__)
+    log.info("Started with %s", sys.argv[1:])
     try:
         app()
-    except (*USER_ERRORS, MemoryError) as error:
-        sys.exit(f"icmos: {explain(error)}")
+    except Exception as error:
+        log.exception("Stopped.")
+        expected = isinstance(error, (*USER_ERRORS, MemoryError))
+        hint = "" if expected else " (`icmos doctor --bundle FILE.zip` makes a bug report)"
+        sys.exit(f"icmos: {explain(error)}{hint}")

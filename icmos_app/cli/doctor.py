@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -38,21 +39,42 @@ def doctor(
             help="Ask for help with the black level and colour order. The default in a terminal."
         ),
     ] = None,
+    bundle: Annotated[
+        Path | None,
+        typer.Option(metavar="ZIP", help="Also save the findings and logs, for a bug report."),
+    ] = None,
     force: Force = False,
 ) -> None:
     """List ports, producers, cameras and the GPU, and check a rig (by default the last used)."""
-    from icmos_app.doctor.starter import starter_rig
-    from icmos_app.doctor.survey import take_survey
-    from icmos_drivers.parts import Parts
-    from icmos_drivers.rig_file import read_rig_file
+    from icmos_app.doctor.bundle import bundled
 
     if kind and not write:
         raise InputError("--filter chooses the starter file's filter, so it needs --write FILE.")
-    if write:
-        check_output(write, force, rig)
     rig = rig or (None if write or cti else last_rig())
+    for output in filter(None, (write, bundle)):
+        check_output(output, force, rig)
+    with bundled(bundle, rig, force) if bundle else nullcontext():
+        _examine(rig, cti or [], write, kind, guided, force)
+
+
+def _examine(
+    rig: Path | None,
+    cti: list[Path],
+    write: Path | None,
+    kind: str | None,
+    guided: bool | None,
+    force: bool,
+) -> None:
+    from icmos_app.doctor.starter import starter_rig
+    from icmos_app.doctor.survey import take_survey
+    from icmos_drivers.config import GenicamConfig
+    from icmos_drivers.parts import Parts
+    from icmos_drivers.rig_file import read_rig_file
+
     config = read_rig_file(rig) if rig else None
-    survey = take_survey([*(cti or []), *([config.camera.cti] if config else [])])
+    if config and isinstance(config.camera, GenicamConfig):
+        cti = [*cti, config.camera.cti]
+    survey = take_survey(cti)
     _print_survey(survey)
     print(f"Denoiser: {ready_denoiser(DEFAULT_MODEL).device}")
     if write:

@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import CancelledError
 
 import av
 import numpy as np
@@ -6,7 +7,6 @@ import pytest
 import tifffile
 from PIL import Image
 
-from icmos_app.errors import CancelledError
 from icmos_app.export import sinks
 from icmos_app.export.job import Export, Order
 from icmos_app.files.foreign import Reading
