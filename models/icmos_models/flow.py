@@ -14,7 +14,7 @@ BLOCK = 4  # pixels a side
 COARSEST_SIDE = 10  # pixels
 STIFFNESS = 0.1  # the price of a pixel's difference between neighbouring vectors
 SMALLEST_STEP = 0.02  # pixels; below this the price is quadratic, above it edges may form
-STILL_MARGIN = 0.8  # a block goes back to no motion if that leaves under this share of its mismatch
+SHARED_MARGIN = 0.8  # a block takes the camera's shift if that cuts its mismatch to this share
 SMALLEST_NOISE = 2e-3
 SWEEPS, SWEEPS_PER_WEIGHING, OVER_RELAXATION = 12, 4, 1.6
 
@@ -41,7 +41,10 @@ def find_flow(reference: list[Plane], moved: list[Plane]) -> Plane:
         flow = rescale(flow, here.shape[0] // BLOCK, here.shape[1] // BLOCK)
         if here is not reference[0]:
             # A coarse level may have matched unlike things, which no refining would undo.
-            flow *= _mismatch(here, there) > STILL_MARGIN * _mismatch(here, warp(there, flow))
+            shared = np.empty_like(flow)
+            shared[:] = np.median(flow, axis=(1, 2), keepdims=True)
+            own, common = (_mismatch(here, warp(there, option)) for option in (flow, shared))
+            np.copyto(flow, shared, where=common < SHARED_MARGIN * own)
         for _ in range(1 if here is reference[0] else 2):
             _relax(_evidence(here, warp(there, flow), flow), flow)
     return flow

@@ -61,14 +61,15 @@ class PriorEstimator:
 
 
 def _resize(image: Plane, width: int, height: int) -> Plane:
-    while image.shape[0] >= 4 * height:  # OpenCV halves much faster than it reduces further
+    # OpenCV halves much faster than it reduces further.
+    while image.shape[0] >= 4 * height and image.shape[1] >= 4 * width:
         image = _resize(image, image.shape[1] // 2, image.shape[0] // 2)
     return np.asarray(cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA), np.float32)
 
 
 def gain_for(small: list[Plane], reduction: int) -> float:
     """The factor that brings a dim scene into the range that the network was trained on."""
-    height, width = (side * reduction // 16 for side in small[0].shape)
+    height, width = (max(1, side * reduction // 16) for side in small[0].shape)
     blocks = np.stack([_resize(plane, width, height) for plane in small]).max(axis=0)
     highlight, lamp = np.percentile(blocks, [98, 100])
     return float(

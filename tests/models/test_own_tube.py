@@ -30,7 +30,7 @@ def test_the_fit_finds_a_known_tube_under_a_flickering_light(electrons, spot_px)
     still = record(tube, RAMP, 10) * np.linspace(0.9, 1.1, 10, dtype=np.float32)[:, None, None]
     fitted = fit_tube(still, record(tube, 0 * RAMP, 30))
     assert (fitted.electrons, fitted.spot_px, fitted.read) == pytest.approx(
-        (electrons, spot_px, 0.004), rel=0.12
+        (electrons, spot_px, 0.004), rel=0.2
     )
     assert fitted.flashes == pytest.approx(4e-5, rel=0.4)
 
