@@ -38,10 +38,13 @@ def test_a_mode_of_ones_own_holds_its_settings(window, click, press, type_into, 
     click(window, "Save mode")
     until(lambda: field(window).profile.mode == "A&<i>moon")
     window.probe.set_areas([window.source.usual_areas[1]])  # light skin
+    until(
+        lambda: window.video.picture.measured.frame.age > 5
+    )  # one frame of so small a patch is mostly noise
     click(window, "Balance white on the box")
-    until(lambda: field(window).profile.balance)
+    until(lambda: field(window).profile.balance and window.video.picture.measured.frame.age > 5)
     frame = window.video.picture.measured.frame
-    skin = recolour(window.probe.current.box.cut(frame.raw.fields), frame.colour).mean(axis=(1, 2))
+    skin = recolour(window.probe.current.box.cut(frame.denoised), frame.colour).mean(axis=(1, 2))
     assert np.ptp(skin) < 0.25 * skin.mean()
 
     press(window, "1")
