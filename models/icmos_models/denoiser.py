@@ -64,8 +64,8 @@ class Denoiser:
         _, height, width = fields.shape
         cycle = Timed(_padded(fields), cycles_elapsed)
         if fields.shape != self._shape:
-            self._shape = fields.shape
             self._follower.reset(*cycle.fields.shape[1:])
+            self._shape = fields.shape
         later = [Timed(_padded(planes), elapsed) for planes, elapsed in later[: self.look_ahead]]
         return self._follower.follow(cycle, later)[:, :height, :width]
 

@@ -10,10 +10,12 @@ import numpy as np
 import onnxruntime as ort
 
 from icmos_models import layout
+from icmos_models.errors import ModelError
 from icmos_models.layout import Plane
 from icmos_models.priors import PriorEstimator, Priors
 
 TILE, TILE_MARGIN = 384, 64  # pixels; the paper's network needs about 6 kB for each
+MOST_POLISHED_PIXELS = 9_000_000  # each needs about 1.3 kB
 
 
 class Timed(NamedTuple):
@@ -127,6 +129,11 @@ class Polished:
         self.device = self._both.leader.device
 
     def reset(self, height: int, width: int) -> None:
+        if height * width > MOST_POLISHED_PIXELS:
+            raise ModelError(
+                f"A quality model takes up to {MOST_POLISHED_PIXELS // 10**6} million pixels; "
+                "use live."
+            )
         self._both.reset(height, width)
 
     def follow(self, cycle: Timed, later: Sequence[Timed]) -> Plane:

@@ -208,3 +208,8 @@ def test_quality_beats_live_and_gains_from_looking_ahead(denoiser):
         for model, count in ((denoiser, 2), (quality, 2), (quality, 10))
     )
     assert live < at_once < ahead
+
+
+def test_quality_refuses_a_picture_that_would_use_up_the_memory():
+    with pytest.raises(ModelError, match="9 million"):
+        Denoiser.open(WEIGHTS / "quality.onnx")(np.zeros((3, 3008, 3008), np.float32))
