@@ -1,6 +1,5 @@
 """Commands that score models and measure a tube's noise."""
 
-import csv
 from dataclasses import astuple, fields
 from pathlib import Path
 from typing import Annotated
@@ -32,6 +31,7 @@ def evaluate(
     """Score models beside classic denoisers: PSNR, SSIM, colour kept and flicker."""
     import numpy as np
 
+    from icmos_app.lab.tables import write_csv
     from icmos_app.models import shipped_models
     from icmos_models.evaluation.comparison import compare
     from icmos_models.evaluation.pictures import save_strips
@@ -68,13 +68,9 @@ def evaluate(
     for level, method, psnr, ssim, kept, flicker in rows:
         print(f"{level:13}{method:{width}}{psnr:7.2f}{ssim:7.3f}{kept:8.0%}{flicker:9.2f}")
     if output:
-        with (
-            new_file(output / TABLE, force) as scratch,
-            scratch.open("w", -1, "utf-8-sig", newline="") as file,
-        ):
-            csv.writer(file).writerows(
-                [("level", "method", *(f.name for f in fields(Scores))), *rows]
-            )
+        columns = ("level", "method", *(field.name for field in fields(Scores)))
+        with new_file(output / TABLE, force) as scratch:
+            write_csv(scratch, (dict(zip(columns, row, strict=True)) for row in rows))
 
 
 def fit_noise(

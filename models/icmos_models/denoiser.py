@@ -81,8 +81,7 @@ class Denoiser:
             yield self(*waiting.popleft(), list(waiting))
 
     def _tried(self) -> "Denoiser":
-        for _ in range(2):  # the second also compiles what only a stream needs
-            frame = self(np.zeros((3, 2 * SIZE_MULTIPLE, 2 * SIZE_MULTIPLE), np.float32))
+        frame = self(np.zeros((3, 2 * SIZE_MULTIPLE, 2 * SIZE_MULTIPLE), np.float32))
         if not np.isfinite(frame).all():
             raise ModelError("its pictures hold values that are not numbers")
         self.reset()

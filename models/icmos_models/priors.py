@@ -43,13 +43,12 @@ class PriorEstimator:
         if not all(np.isfinite(plane).all() for plane in small):
             raise ValueError("The fields hold NaN or infinite values.")
         gain = gain_for(small, reduction)
-        planes = small if self._past_green is None else [*small, self._past_green]
-        red, green, *others = (_searchable(plane, gain) for plane in planes)
+        red, green, blue = (_searchable(plane, gain) for plane in small)
 
-        to_red, to_blue, *to_earlier = (find_flow(green, other) for other in (red, *others))
+        to_red, to_blue = find_flow(green, red), find_flow(green, blue)
         to_past, past = np.zeros_like(to_red), small[1]
         if self._past_green is not None:
-            (to_past,) = to_earlier
+            to_past = find_flow(green, _searchable(self._past_green, gain))
             past = (past + warp(self._past_green, to_past)) / 2  # less noise to match next time
         self._past_green = past
 
