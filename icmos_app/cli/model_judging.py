@@ -7,17 +7,18 @@ from typing import Annotated
 import typer
 
 from icmos_app.cli import common
-from icmos_app.cli.common import Force, progress_bar, ready_denoiser, tell
+from icmos_app.cli.common import Force, messages, progress_bar, ready_denoiser, tell
 from icmos_app.errors import InputError
 from icmos_app.files.output import check_output, new_file
 
-TABLE = "table.csv"
+TABLE, TRUTH_TABLE = "table.csv", "truth.csv"
+TRUTH_LEVEL = "tube-sharp"
 
 
 def evaluate(
     clips: Annotated[Path, typer.Argument(help="A folder of clean colour videos.")],
     output: Annotated[
-        Path | None, typer.Option(metavar="FOLDER", help="For table.csv and picture strips.")
+        Path | None, typer.Option(metavar="FOLDER", help="For the tables and picture strips.")
     ] = None,
     model: Annotated[
         list[str] | None,
@@ -28,14 +29,15 @@ def evaluate(
     ] = False,
     force: Force = False,
 ) -> None:
-    """Score models beside classic denoisers: PSNR, SSIM, colour kept and flicker."""
+    """Score models beside classic denoisers: PSNR, SSIM, colour, flicker and truth."""
     import numpy as np
 
     from icmos_app.lab.tables import write_csv
     from icmos_app.models import shipped_models
-    from icmos_models.evaluation.comparison import compare
+    from icmos_models.evaluation.comparison import LEVELS, compare
     from icmos_models.evaluation.pictures import save_strips
     from icmos_models.evaluation.scores import Scores
+    from icmos_models.evaluation.truth import judge
     from icmos_models.training.footage import find_videos
 
     videos = find_videos(clips)
@@ -45,7 +47,7 @@ def evaluate(
     denoisers = {name: ready_denoiser(name) for name in model or shipped_models()}
     if output:
         output.mkdir(exist_ok=True)
-        for name in (TABLE, *strips):
+        for name in (TABLE, TRUTH_TABLE, *strips):
             check_output(output / name, force)
     results: dict[tuple[str, str], list[tuple[float, ...]]] = {}
     with progress_bar("Evaluating", len(videos)) as show:
@@ -67,7 +69,14 @@ def evaluate(
     print(f"{'level':13}{'method':{width}}{'PSNR':>7}{'SSIM':>7}{'colour':>8}{'flicker':>9}")
     for level, method, psnr, ssim, kept, flicker in rows:
         print(f"{level:13}{method:{width}}{psnr:7.2f}{ssim:7.3f}{kept:8.0%}{flicker:9.2f}")
+    with messages.status("Judging lamps, gratings and fast things"):
+        truths = {name: judge(model, LEVELS[TRUTH_LEVEL]) for name, model in denoisers.items()}
+    print(f"\n{f'truth at {TRUTH_LEVEL}':25}" + "".join(f"{name:>{width}}" for name in truths))
+    for figure in next(iter(truths.values())):
+        print(f"{figure:25}" + "".join(f"{row[figure]:{width}.2f}" for row in truths.values()))
     if output:
+        with new_file(output / TRUTH_TABLE, force) as scratch:
+            write_csv(scratch, ({"method": name} | row for name, row in truths.items()))
         columns = ("level", "method", *(field.name for field in fields(Scores)))
         with new_file(output / TABLE, force) as scratch:
             write_csv(scratch, (dict(zip(columns, row, strict=True)) for row in rows))

@@ -152,11 +152,12 @@ def _starting_point(recipe: "Recipe", name: str | None) -> tuple["Checkpoint", b
     """The network for a new run, and whether the part that will learn is untrained."""
     from icmos_models.training.checkpoint import Checkpoint
     from icmos_models.training.dkpnn import Dkpnn
+    from icmos_models.training.format_2 import Format2Dkpnn
     from icmos_models.training.polisher import QualityDkpnn
     from icmos_models.training.trainer import new_network
 
     model = new_network(recipe)
     given = _load(name or "live").model if name or isinstance(model, QualityDkpnn) else model
-    if isinstance(model, QualityDkpnn) and isinstance(given, Dkpnn):
+    if isinstance(model, QualityDkpnn) and isinstance(given, Dkpnn | Format2Dkpnn):
         model.step, given = given, model
     return Checkpoint(given, 0, {}), given is model

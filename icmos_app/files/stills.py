@@ -54,9 +54,9 @@ def read_still_and_dark(
     cycles = read_cycles(still, black, white, tell, shared_by=4)
     frames = cycles.reshape(-1, *cycles.shape[2:]) if unfiltered else cycles[:, Colour.GREEN]
     if dark is None:
-        return frames * gain_for([frames.mean(axis=0)], 1), None
+        return frames * gain_for(frames.mean(axis=0)[None], 1), None
     darks = read_cycles(dark, black, white, tell, shared_by=4)
     darks = darks.reshape(-1, *darks.shape[2:])
     level = np.median(darks)
-    gain = gain_for([frames.mean(axis=0) - level], 1)
+    gain = gain_for(frames.mean(axis=0)[None] - level, 1)
     return (frames - level) * gain, (darks - level) * gain

@@ -91,7 +91,8 @@ class Denoiser:
 def _follower_for(model: ModelFile, cuda: bool) -> Follower:
     if model.family is Family.PAPER:
         return Tiled(open_session(model.part(ONE_CYCLE), cuda), "CUDA" if cuda else "CPU")
-    new_engine = partial(GraphEngine, model, cuda) if cuda else partial(FusedEngine, model)
+    fused = model.has_fused_kernels and not cuda
+    new_engine = partial(FusedEngine, model) if fused else partial(GraphEngine, model, cuda)
     if model.family is Family.QUALITY:
         return Polished(new_engine, open_session(model.part(POLISH), cuda))
     return Forward(new_engine())

@@ -12,11 +12,18 @@ from icmos_models.layout import Plane
 
 BLOCK = 4  # pixels a side
 COARSEST_SIDE = 10  # pixels
-STIFFNESS = 0.1  # the price of a pixel's difference between neighbouring vectors
+STIFFNESS = 0.25  # the price of a pixel's difference between neighbouring vectors
 SMALLEST_STEP = 0.02  # pixels; below this the price is quadratic, above it edges may form
 SHARED_MARGIN = 0.8  # a block takes the camera's shift if that cuts its mismatch to this share
 SMALLEST_NOISE = 2e-3
 SWEEPS, SWEEPS_PER_WEIGHING, OVER_RELAXATION = 12, 4, 1.6
+
+
+@kernel
+def rooted(light: Plane, gain: float) -> Plane:
+    """A scale on which shot noise is about as strong everywhere."""
+    root: Plane = np.sqrt(np.maximum(light, f32(0)) * f32(gain) + f32(0.01))
+    return root
 
 
 def pyramid(picture: Plane) -> list[Plane]:
@@ -43,15 +50,15 @@ def find_flow(reference: list[Plane], moved: list[Plane]) -> Plane:
             # A coarse level may have matched unlike things, which no refining would undo.
             shared = np.empty_like(flow)
             shared[:] = np.median(flow, axis=(1, 2), keepdims=True)
-            own, common = (_mismatch(here, warp(there, option)) for option in (flow, shared))
+            own, common = (mismatch(here, warp(there, option)) for option in (flow, shared))
             np.copyto(flow, shared, where=common < SHARED_MARGIN * own)
         for _ in range(1 if here is reference[0] else 2):
             _relax(_evidence(here, warp(there, flow), flow), flow)
     return flow
 
 
-def _mismatch(here: Plane, there: Plane) -> Plane:
-    """Around each block."""
+def mismatch(here: Plane, there: Plane) -> Plane:
+    """The mean squared difference around each block."""
     energy = cv2.sqrBoxFilter(cv2.subtract(here, there), cv2.CV_32F, (3 * BLOCK, 3 * BLOCK))
     return np.asarray(energy[BLOCK // 2 :: BLOCK, BLOCK // 2 :: BLOCK], f32)
 
@@ -62,6 +69,15 @@ def rescale(flow: Plane, rows: int, columns: int) -> Plane:
     for axis, scale in enumerate((columns / flow.shape[2], rows / flow.shape[1])):
         cv2.resize(flow[axis] * f32(scale), (columns, rows), out[axis])
     return out
+
+
+def shifted(planes: Plane, shift: Plane) -> Plane:
+    """Read each of (channels, height, width) `planes` at one (x, y) offset."""
+    if not shift.any():
+        return planes
+    _, height, width = planes.shape
+    centre = ((width - 1) / 2 + float(shift[0]), (height - 1) / 2 + float(shift[1]))
+    return np.stack([cv2.getRectSubPix(plane, (width, height), centre) for plane in planes])
 
 
 @kernel

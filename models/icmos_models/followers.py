@@ -11,7 +11,9 @@ import onnxruntime as ort
 
 from icmos_models import layout
 from icmos_models.errors import ModelError
+from icmos_models.fused.rows import halved
 from icmos_models.layout import Plane
+from icmos_models.octave import FinestOctave
 from icmos_models.priors import PriorEstimator, Priors
 
 TILE, TILE_MARGIN = 384, 64  # pixels; the paper's network needs about 6 kB for each
@@ -33,8 +35,11 @@ class Engine(Protocol):
     def reset(self, height: int, width: int) -> None:
         """Start again from a blank state, at a size that is a multiple of `SIZE_MULTIPLE`."""
 
-    def step(self, fields: Plane, priors: Priors) -> Plane:
-        """Return the frame for (3, height, width) fields; later steps leave it unchanged."""
+    def step(self, fields: Plane, priors: Priors, may_bin: bool = False) -> Plane:
+        """Return the frame for (3, height, width) fields; later steps leave it unchanged.
+
+        With `may_bin`, their finest octave is empty, and the engine may leave it out.
+        """
 
     def state(self) -> tuple[Plane, Plane]:
         """The history and the memory, valid until the next step."""
@@ -54,25 +59,28 @@ class Forward:
 
     look_ahead = 0
 
-    def __init__(self, engine: Engine, flow_reduction: int | None = None) -> None:
-        self.engine, self.device, self._flow_reduction = engine, engine.device, flow_reduction
-        self.gain = 1.0
+    def __init__(self, engine: Engine, fine_flow: bool = False, may_bin: bool = True) -> None:
+        self.engine, self.device, self.gain = engine, engine.device, 1.0
+        self._fine_flow, self._may_bin = fine_flow, may_bin
 
     def reset(self, height: int, width: int) -> None:
-        self._priors = PriorEstimator(self._flow_reduction)
+        self._priors, self._octave = PriorEstimator(self._fine_flow), FinestOctave()
         self.engine.reset(height, width)
 
     def follow(self, cycle: Timed, later: Sequence[Timed] = ()) -> Plane:
-        priors = self._priors.estimate(*cycle)
+        priors = self._priors.estimate(halved(cycle.fields), cycle.elapsed)
         self.gain = priors.gain
-        return self.engine.step(cycle.fields, priors)
+        may_bin = self._may_bin and self._octave.is_empty(cycle.fields, priors.binned, priors.gain)
+        return self.engine.step(cycle.fields, priors, may_bin)
 
 
 class _Views:
     """A pass made upright with fine flows and upside down with coarser ones, which err apart."""
 
     def __init__(self, new_engine: Callable[[], Engine]) -> None:
-        self.upright, self._turned = Forward(new_engine(), 1), Forward(new_engine(), 2)
+        self.upright, self._turned = (
+            Forward(new_engine(), fine_flow, may_bin=False) for fine_flow in (True, False)
+        )
 
     def reset(self, height: int, width: int) -> None:
         self.upright.reset(height, width)

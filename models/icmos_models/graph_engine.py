@@ -17,18 +17,18 @@ class GraphEngine:
         self._session = open_session(model.part(STEP), cuda)
 
     def reset(self, height: int, width: int) -> None:
-        cells = (height // layout.CELL, width // layout.CELL)
+        quarter_cells = (height // layout.CELL, width // layout.CELL)
         self._state = [
             ort.OrtValue.ortvalue_from_numpy(np.zeros(shape, np.float32), self._place)
-            for shape in ((1, 3, height, width), (1, layout.MEMORY_CHANNELS, *cells))
+            for shape in ((1, 3, height, width), (1, layout.MEMORY_CHANNELS, *quarter_cells))
         ]
 
-    def step(self, fields: Plane, priors: Priors) -> Plane:
+    def step(self, fields: Plane, priors: Priors, may_bin: bool = False) -> Plane:
         gain = np.array([priors.gain], np.float32)
         binding = self._session.io_binding()
         for name, array in (
             ("fields", fields[None]),
-            ("flows", priors.flows[None]),
+            ("priors", priors.planes[None]),
             ("gain", gain),
         ):
             binding.bind_cpu_input(name, array)

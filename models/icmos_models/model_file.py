@@ -9,20 +9,32 @@ from google.protobuf.message import DecodeError
 from onnx.utils import Extractor
 
 from icmos_models.errors import ModelError
-from icmos_models.layout import FORMAT_VERSION
+from icmos_models.layout import FORMAT_2_FLOWS, FORMAT_2_SCALES, FORMAT_VERSION
 
 # A part of the graph: the names of its inputs, and of its outputs.
 Part = tuple[list[str], list[str]]
 
 STEP: Part = (
-    ["fields", "flows", "gain", "history", "memory"],
+    ["fields", "priors", "gain", "history", "memory"],
     ["frame", "next_history", "next_memory"],
 )
-# Inside the step, between its two rounds of sampling. The CPU runs only this much as a graph.
-NETWORK: Part = (
-    ["features", "flows"],
-    ["offsets", "blend", "band0", "band1", "band2", "band3", "residual", "next_memory"],
+# The step's three networks. The CPU runs only these as graphs.
+ALIGNMENT: Part = (["evidence", "priors", "memory"], ["offsets", "cues"])
+KERNELS: Part = (
+    ["features"],
+    [
+        "blend",
+        "band0",
+        "band1",
+        "band2",
+        "band3",
+        "residual0",
+        "residual1",
+        "context",
+        "next_memory",
+    ],
 )
+DETAIL: Part = (["detail_features", "context"], ["detail_band", "detail_residual"])
 POLISH: Part = (["fields", "gain", "forward", "backward"], ["polished"])
 ONE_CYCLE: Part = (["fields"], ["frame"])
 
@@ -56,11 +68,15 @@ class ModelFile:
         version, family = details.get(FORMAT_KEY), details.get(FAMILY_KEY, Family.LIVE)
         if version is None:
             raise ModelError(f"{path} is not a model made by `icmos model export`.")
-        if version == "1":
-            _upgrade_format_1(self._model.graph)
-        elif version != str(FORMAT_VERSION) or family not in list(Family):
+        if version not in map(str, range(1, FORMAT_VERSION + 1)) or family not in list(Family):
             raise ModelError(f"{path} has model format {version}; it needs a newer icmos.")
-        self.family = Family(family)
+        self.family, graph = Family(family), self._model.graph
+        if version == "1":
+            _upgrade_format_1(graph)
+        if version in ("1", "2") and self.family is not Family.PAPER:
+            _upgrade_format_2(graph)
+        # The networks of those formats have none, even when they are exported anew.
+        self.has_fused_kernels = any(value.name == ALIGNMENT[0][0] for value in graph.value_info)
 
     def part(self, part: Part) -> bytes:
         return bytes(Extractor(self._model).extract_model(*part).SerializeToString())
@@ -82,3 +98,26 @@ def _upgrade_format_1(graph: onnx.GraphProto) -> None:
         graph.value_info.append(
             onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None)
         )
+
+
+def _upgrade_format_2(graph: onnx.GraphProto) -> None:
+    """There the step took `flows`, for cells of half the size."""
+    constants = {
+        "flow_channels": np.array(FORMAT_2_FLOWS),
+        "flow_scales": np.array(FORMAT_2_SCALES, "f4").reshape(-1, 1, 1),
+        "flow_zoom": np.array([1, 1, 2, 2], "f4"),
+    }
+    graph.initializer.extend(onnx.numpy_helper.from_array(v, k) for k, v in constants.items())
+    for index, node in enumerate(
+        (
+            "chosen_priors = Gather <axis = 1> (priors, flow_channels)",
+            "scaled_priors = Mul (chosen_priors, flow_scales)",
+            'flows = Resize <mode = "linear"> (scaled_priors, , flow_zoom)',
+        )
+    ):
+        graph.node.insert(index, onnx.parser.parse_node(node))
+    for value in graph.input:
+        if value.name == "flows":
+            value.CopyFrom(
+                onnx.helper.make_tensor_value_info("priors", onnx.TensorProto.FLOAT, None)
+            )

@@ -12,17 +12,17 @@ from icmos_models import layout
 from icmos_models.denoiser import Denoiser
 from icmos_models.followers import Forward
 from icmos_models.fused.engine import FusedEngine
-from icmos_models.fused.rows import sample_row, stretch_row
+from icmos_models.fused.rows import halved, sample_row, stretch_row
 from icmos_models.graph_engine import GraphEngine
 from icmos_models.model_file import ModelFile
 from icmos_models.priors import Priors
 from icmos_models.training import checkpoint
 from icmos_models.training.dkpnn import Dkpnn, State
 from icmos_models.training.export import DEFORMABLE_SAMPLE, export
-from icmos_models.training.sampling import deformable_sample
+from icmos_models.training.sampling import deformable_sample, enlarge, sharp_sample, stretch
 from icmos_resources import WEIGHTS
 
-FORMAT_1 = Path(__file__).parents[1] / "data/model-format-1"
+STORED = Path(__file__).parents[1] / "data"
 
 
 class TorchEngine:
@@ -32,13 +32,22 @@ class TorchEngine:
         self.model = model.eval()
 
     def reset(self, height, width):
-        self.state = State.blank(torch.zeros(1, 3, height, width))
+        self.state = None
 
     @torch.no_grad()
-    def step(self, fields, priors):
-        inputs = (fields[None], priors.flows[None], [priors.gain])
-        frame, self.state = self.model(*map(torch.tensor, inputs), self.state)
+    def step(self, fields, priors, may_bin=False):
+        given = priors.binned if may_bin else fields
+        inputs = [torch.tensor(part) for part in (given[None], priors.planes[None], [priors.gain])]
+        state = self.state or State.blank(*inputs[:2])
+        frame, self.state, _ = self.model(*inputs, state, may_bin)
         return frame[0].numpy()
+
+
+def random_priors(fields, rng, reach, gain=1.0):
+    cells = [side // (2 * layout.CELL) for side in fields.shape[1:]]
+    planes = rng.random((layout.PRIOR_CHANNELS, *cells), np.float32)
+    planes[: layout.FLOW_CHANNELS] = reach * rng.standard_normal((layout.FLOW_CHANNELS, *cells))
+    return Priors(halved(fields), planes, gain)
 
 
 def engines(model, path):
@@ -54,8 +63,9 @@ def random_engines(tmp_path_factory):
     """Large random heads, so that every predicted channel matters to the result."""
     torch.manual_seed(0)
     model = Dkpnn()
-    for weight in (*model.heads.parameters(), *model.bands.parameters()):
-        weight.data += 0.04 * torch.randn_like(weight)
+    for name, weight in model.named_parameters():
+        if "heads" in name:
+            weight.data += 0.04 * torch.randn_like(weight)
     path = tmp_path_factory.mktemp("model") / "random.onnx"
     path.write_bytes(export(model, eight_bit=False))
     return engines(model, path)
@@ -106,7 +116,7 @@ def test_the_op_interpolates_and_repeats_the_border(op, dx, dy, expected):
     np.testing.assert_allclose(op(source, offsets)[0], expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("scale", [1, 2, 4])
+@pytest.mark.parametrize("scale", [1, 2, 4, 8])
 @pytest.mark.parametrize("cells", [(2, 2), (7, 13), (19, 5)])
 def test_the_three_forms_of_the_op_agree(scale, cells):
     rng = np.random.default_rng(0)
@@ -137,23 +147,49 @@ def test_the_op_passes_a_gradient_check():
     assert torch.autograd.gradcheck(deformable_sample, (source, offsets))
 
 
-@pytest.mark.parametrize("size", [(16, 16), (48, 112), (528, 32)])
+@pytest.mark.parametrize("size", [(32, 32), (96, 160), (544, 32)])
 def test_whole_steps_agree_when_flows_point_past_the_borders(random_engines, size):
     rng = np.random.default_rng(0)
     for engine in random_engines:
         engine.reset(*size)
     for gain in (1.0, 2.5, 1.2):
         fields = rng.random((3, *size), np.float32) - 0.1
-        shape = (layout.FLOW_CHANNELS, size[0] // layout.CELL, size[1] // layout.CELL)
-        priors = Priors(8 * rng.standard_normal(shape, np.float32), gain)
+        priors = random_priors(fields, rng, 4, gain)
         reference, *others = (engine.step(fields, priors) for engine in random_engines)
         for frame in others:
             np.testing.assert_allclose(frame, reference, atol=3e-4)
 
 
+def test_binned_steps_agree(random_engines):
+    rng, (in_torch, _, fused) = np.random.default_rng(0), random_engines
+    for engine in (in_torch, fused):
+        engine.reset(96, 160)
+    for gain in (1.0, 2.5, 1.2):
+        fields = rng.random((3, 96, 160), np.float32) - 0.1
+        priors = random_priors(fields, rng, 4, gain)
+        for engine in (in_torch, fused):
+            engine.step(fields, priors, may_bin=True)
+        for part, reference in zip(fused.state(), in_torch.state, strict=True):
+            np.testing.assert_allclose(part, reference[0], atol=3e-4)
+
+
+def test_enlarging_is_undone_by_binning():
+    planes = torch.rand(1, 3, 9, 14)
+    np.testing.assert_allclose(halved(enlarge(planes)[0].numpy()), planes[0], atol=1e-6)
+
+
+def test_sharp_sampling_keeps_bars_that_plain_sampling_wears_away():
+    bars, half_a_pixel = torch.cos(torch.arange(96.0) * np.pi / 4).expand(1, 1, 8, -1), 0.5
+    offsets, plain, sharp = torch.full((1, 2, 8, 96), half_a_pixel), bars, bars
+    for _ in range(16):
+        plain, sharp = deformable_sample(plain, offsets), sharp_sample(sharp, offsets)
+    assert plain[..., 24:64].max() < 0.3
+    assert 0.8 < sharp[..., 24:64].max() <= 1
+
+
 @pytest.mark.parametrize("size", [(1, 1), (5, 200), (37, 53), (131, 77)])
 def test_the_shipped_8_bit_file_stays_close_to_its_checkpoint_at_odd_sizes(shipped_engines, size):
-    denoisers = [Denoiser(Forward(engine)) for engine in shipped_engines]
+    denoisers = [Denoiser(Forward(engine, may_bin=False)) for engine in shipped_engines]
     rng = np.random.default_rng(0)
     for _ in range(3):
         fields = 0.4 + 0.05 * rng.standard_normal((3, *size), np.float32)
@@ -163,19 +199,53 @@ def test_the_shipped_8_bit_file_stays_close_to_its_checkpoint_at_odd_sizes(shipp
         assert np.abs(fused - graph).mean() < 0.001
 
 
-def test_format_1_files_and_checkpoints_still_compute_what_they_did():
-    as_stored = ort.InferenceSession(FORMAT_1 / "live.onnx", providers=["CPUExecutionProvider"])
-    today = engines(checkpoint.load(FORMAT_1 / "live.safetensors").model, FORMAT_1 / "live.onnx")
-    for engine in today:
-        engine.reset(32, 48)
+def steps_of_stored_file(folder, history, outputs):
+    """Yields fields, priors, and the frame that the file gives when it is run just as it is."""
+    as_stored = ort.InferenceSession(folder / "live.onnx", providers=["CPUExecutionProvider"])
     rng = np.random.default_rng(0)
-    frame, memory = (part.numpy() for part in today[0].state)
+    state = {history: np.zeros((1, 3, 32, 64), "f4"), "memory": np.zeros((1, 6, 8, 16), "f4")}
     for _ in range(3):
-        fields, flows = rng.random((3, 32, 48), np.float32), rng.random((10, 8, 12), np.float32)
-        feed = {"fields": fields[None], "flows": flows[None], "gain": np.ones(1, np.float32)}
-        frame, memory = as_stored.run(None, feed | {"frame": frame, "memory": memory})
+        fields = 0.3 + 0.2 * rng.random((3, 32, 64), np.float32)
+        priors = random_priors(fields, rng, 0.5)
+        to_red, to_blue, to_past, steady = torch.tensor(2 * priors.planes[None, :8]).split(2, 1)
+        flows = stretch(torch.cat([to_red, steady, to_blue, -steady, to_past], 1), 8, 16).numpy()
+        feed = {"fields": fields[None], "flows": flows, "gain": np.ones(1, np.float32)}
+        frame, state[history], state["memory"] = as_stored.run(outputs, feed | state)
+        yield fields, priors, frame[0]
+
+
+def stored_engines(folder):
+    today = (
+        TorchEngine(checkpoint.load(folder / "live.safetensors").model),
+        GraphEngine(ModelFile.read(folder / "live.onnx"), cuda=False),
+    )
+    for engine in today:
+        engine.reset(32, 64)
+    return today
+
+
+def test_format_1_files_and_checkpoints_still_compute_what_they_did():
+    folder, outputs = STORED / "model-format-1", ["next_frame", "next_frame", "next_memory"]
+    today = stored_engines(folder)
+    for fields, priors, frame in steps_of_stored_file(folder, "frame", outputs):
         for engine in today:
-            np.testing.assert_allclose(engine.step(fields, Priors(flows, 1)), frame[0], atol=3e-4)
+            np.testing.assert_allclose(engine.step(fields, priors), frame, atol=3e-4)
+
+
+def test_format_2_files_and_checkpoints_still_compute_what_they_did():
+    folder, outputs = STORED / "model-format-2", ["frame", "next_history", "next_memory"]
+    in_floats, in_8_bits = stored_engines(folder)
+    for fields, priors, frame in steps_of_stored_file(folder, "history", outputs):
+        np.testing.assert_allclose(in_8_bits.step(fields, priors), frame, atol=3e-4)
+        assert np.abs(in_floats.step(fields, priors) - frame).mean() < 0.003
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_model_still_denoises(version):
+    denoiser = Denoiser.open(STORED / f"model-format-{version}/live.onnx")
+    noise = 0.05 * np.random.default_rng(0).standard_normal((4, 3, 50, 70), np.float32)
+    *_, frame = denoiser.run(0.4 + noise)
+    assert np.abs(frame - 0.4).mean() < 0.01
 
 
 @pytest.mark.parametrize("name", ["live", "quality"])

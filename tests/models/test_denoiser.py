@@ -9,8 +9,10 @@ from icmos_drivers.field import Colour
 from icmos_drivers.simulated.scene import CHECKER, Scene, patch_box
 from icmos_drivers.simulated.tube import LEVELS, Tube, white_counts
 from icmos_models import denoiser as denoiser_module
+from icmos_models import layout
 from icmos_models.denoiser import Denoiser
 from icmos_models.errors import ModelError
+from icmos_models.fused.rows import halved
 from icmos_models.priors import PriorEstimator
 from icmos_models.training.noise import Sensor
 from icmos_resources import WEIGHTS
@@ -113,10 +115,10 @@ def test_fields_that_are_not_numbers_are_refused_and_spoil_nothing(denoiser):
 
 def test_skipped_cycles_do_not_exaggerate_the_motion_between_fields():
     estimator = PriorEstimator()
-    estimator.estimate(linear(0))
-    flows = estimator.estimate(np.roll(linear(0), 12, axis=2), cycles_elapsed=2).flows
-    red_by_green, blue_by_green, previous = np.median(flows[[2, 6, 8], 60:], axis=(1, 2))
-    assert (red_by_green, blue_by_green, previous) == pytest.approx((-2, 2, -12), abs=0.2)
+    estimator.estimate(halved(linear(0)))
+    priors = estimator.estimate(halved(np.roll(linear(0), 12, axis=2)), cycles_elapsed=2).planes
+    steady, previous = 2 * np.median(priors[[layout.STEADY, layout.TO_PAST], 30:], axis=(1, 2))
+    assert (steady, previous) == pytest.approx((-2, -12), abs=0.2)
 
 
 @pytest.mark.filterwarnings("ignore")

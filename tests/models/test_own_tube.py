@@ -59,7 +59,7 @@ def test_made_motion_has_fringes_but_green_matches_its_truth():
     rng = np.random.default_rng(0)
     errors = [
         take.fields - take.truth
-        for take in (adapt.shuffle((still_of(scene),), rng) for _ in range(4))
+        for take in (adapt.shuffle((still_of(scene),), False, rng) for _ in range(4))
     ]
     red, green, _ = np.concatenate(errors).std(axis=(0, 2, 3))
     assert green == pytest.approx(0.01, rel=0.25)
@@ -96,6 +96,10 @@ def test_evaluate_ranks_the_models_above_the_baselines(icmos, data, tmp_path):
         ranked = [psnr[level, method] for method in ("noisy", "NLM", "live", "quality")]
         assert ranked == sorted(ranked)
     assert "NLM+Farneback" in printed
+    with (tmp_path / "scores/truth.csv").open(encoding="utf-8-sig") as file:
+        lamps = {row["method"]: float(row["steady lamps right"]) for row in csv.DictReader(file)}
+    assert min(lamps["live"], lamps["quality"]) >= 0.95
+    assert "grating contrast" in printed
     assert cv2.imread(tmp_path / "scores/001-clip.png").std() > 10
     assert "--force" in icmos.refuses("model", "evaluate", data, "--output", "scores")
     assert "not an ONNX model" in icmos.refuses(

@@ -2,7 +2,8 @@ import subprocess
 import sys
 import time
 from functools import partial
-from itertools import islice
+from itertools import islice, repeat
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,6 +21,7 @@ from icmos_models.training.checkpoint import Checkpoint
 from icmos_models.training.footage import load_footage
 from icmos_models.training.lessons import QualityLesson
 from icmos_models.training.loss import frame_loss
+from icmos_models.training.muon import Muon
 from icmos_models.training.noise import Sensor
 from icmos_models.training.recipe import PRESETS, Recipe, make_recipe
 from icmos_models.training.sampling import deformable_sample
@@ -43,12 +45,12 @@ def test_noise_keeps_the_mean_and_has_the_variance_of_its_law(sensor, variance):
 
 
 def test_fringes_come_from_neighbouring_pictures_and_the_truth_is_greens(monkeypatch):
-    def counting(_footage, fields, size, *_):
-        return (np.full((*size, 3), index / 256, np.float32) for index in range(fields))
+    def counting(_footage, moments, size, *_):
+        return (np.full((*size, 3), moment / 256, np.float32) for moment in moments)
 
     monkeypatch.setattr(sequences, "film", counting)
-    monkeypatch.setattr(sequences, "random_sensor", lambda _: Sensor())
-    made = sequences.photograph(None, np.random.default_rng(0))
+    monkeypatch.setattr(sequences, "random_sensor", lambda *_, sharp: Sensor())
+    made = sequences.photograph(None, False, np.random.default_rng(0))
     assert (256 * made.fields[:2, :, 0, 0]).tolist() == [[0, 1, 2], [3, 4, 5]]
     assert (256 * made.truth[:2, :, 0, 0]).tolist() == [[1, 1, 1], [4, 4, 4]]
 
@@ -58,7 +60,7 @@ def test_mirrored_crops_keep_their_flows_true(seed):
     still = torch.rand(1, 3, 96, 112)
     truth = torch.cat([still.roll((2, 5), (2, 3)), still])
     flows = torch.tensor([5.0, 2.0]).repeat(5).view(1, 10, 1, 1).expand(2, 10, 24, 28)
-    whole = sequences.Sequence(truth, flows.half(), truth)
+    whole = sequences.Sequence(truth, truth, flows.half(), flows[:, :1])
     crop = batches.crop(whole, 64, np.random.default_rng(seed))
     moved = deformable_sample(crop.truth[:1], crop.flows[1:, -2:])
     torch.testing.assert_close(
@@ -77,7 +79,7 @@ def test_pale_colour_costs_more_than_a_like_error_in_brightness():
 def test_the_same_seed_gives_the_same_batches_and_each_worker_its_own(data):
     recipe = make_recipe({"preset": "paper-narrow"})
     lesson = trainer.lesson_for(recipe, trainer.new_network(recipe), load_footage(data))
-    source = batches.Batches(lesson.maker(), 3, 32, 1, 1, (7,))
+    source = batches.Batches(lesson.sources((7,))[0].make, 3, 32, 1, 1, (7,))
     first, again = (list(islice(source.stream(workers=2), 4)) for _ in range(2))
     assert [batch.lane for batch in first] == [0, 1, 0, 1]
     assert all(
@@ -101,12 +103,35 @@ def test_a_short_run_fits_one_batch_and_saves_what_it_learnt(data, tmp_path, mon
         return QualityLesson(recipe, model.polisher, step, photographer)
 
     lesson = lesson_of(model)
-    batch = next(iter(batches.Batches(lesson.maker(), 4, 32, lesson.cycles, 1, (9,))))
-    monkeypatch.setattr(batches.Batches, "stream", lambda *_: iter([batch] * 200))
+    source = lesson.sources((9,))[0]
+    batch = next(iter(batches.Batches(source.make, 4, 32, source.cycles, 1, (9,))))
+    monkeypatch.setattr(batches.Batches, "stream", lambda *_: repeat(batch))
     before, _ = lesson(batch, 0)
     trainer.train(lesson, Checkpoint(model, 0, {}), tmp_path / "w", lambda *_: None, new=True)
     after, _ = lesson_of(checkpoint.load(tmp_path / "w").model)(batch, 0)
     assert after < 0.9 * before
+
+
+def test_muon_steps_as_torchs_own_does():
+    torch.manual_seed(0)
+    start, gradients = torch.randn(24, 40), torch.randn(3, 24, 40)
+    ours, theirs = (start.clone().requires_grad_() for _ in range(2))
+    optimisers = {
+        ours: Muon([ours], 0.1, 0.03),
+        theirs: torch.optim.Muon([theirs], 0.1, 0.03, adjust_lr_fn="match_rms_adamw"),
+    }
+    for gradient in gradients:
+        for matrix, optimiser in optimisers.items():
+            matrix.grad = gradient.clone()
+            optimiser.step()
+    assert (ours - theirs).norm() < 0.05 * (theirs - start).norm()
+
+
+def test_a_checkpoint_of_format_2_still_trains(icmos, data, tmp_path, small_recipe):
+    stored = Path(__file__).parents[1] / "data/model-format-2/live.safetensors"
+    icmos("model", "train", data, "w", "--from", stored, "--steps", 2, "--recipe", small_recipe)
+    before, after = (checkpoint.load(path).model.heads.blend for path in (stored, tmp_path / "w"))
+    assert 0 < (after.weight - before.weight).abs().max() < 0.01
 
 
 def test_a_recipe_file_overrules_its_preset_and_options_overrule_both(tmp_path):

@@ -1,4 +1,4 @@
-"""A test scene like the paper's: a colour checker, textured still objects and two toy birds."""
+"""A test scene like the paper's: a colour checker, still objects, targets and two toy birds."""
 
 import cv2
 import numpy as np
@@ -21,6 +21,9 @@ CHECKER: tuple[Rgb, ...] = (
 PATCH_SIDE, PATCH_PITCH, CHECKER_LEFT, CHECKER_TOP = 84, 98, 90, 470
 BIRD_SIDE = 260
 EDGE_CARD, EDGE_BOX, EDGE_SLOPE = (290, 896, 180, 116), (324, 906, 112, 96), 0.09
+LAMP_PANEL, LAMP_PITCH = (510, 904, 250, 100), 46
+LAMPS: tuple[Rgb, ...] = ((255, 50, 40), (50, 255, 80), (50, 80, 255), (255, 180, 40), (255,) * 3)
+BAR_CARD, BAR_PERIODS, BAR_GROUP = (800, 904, 440, 100), (24, 16, 12, 8, 6), 72
 
 
 def patch_box(index: int) -> tuple[int, int, int, int]:
@@ -90,6 +93,8 @@ def _draw_still_life() -> Image:
         1 / 2.2
     )
 
+    _draw_lamps(image)
+    _draw_bars(image)
     books = (
         ((150, 45, 50), 400, "OPTICS"),
         ((40, 85, 140), 360, "NIGHT"),
@@ -126,6 +131,24 @@ def _draw_still_life() -> Image:
         where=depth[..., None] > 0,
     )
     return image
+
+
+def _draw_lamps(image: Image) -> None:
+    """Small lights of pure colour, which a denoiser could take for flashes of the tube."""
+    left, top, _, _ = LAMP_PANEL
+    cv2.rectangle(image, LAMP_PANEL, (40, 40, 40), cv2.FILLED)
+    for row, (radius, colours) in enumerate(((7, LAMPS), (4, LAMPS[::-1]))):
+        for column, colour in enumerate(colours):
+            centre = (left + 33 + LAMP_PITCH * column, top + 28 + LAMP_PITCH * row)
+            cv2.circle(image, centre, radius, colour, cv2.FILLED, cv2.LINE_AA)
+
+
+def _draw_bars(image: Image) -> None:
+    left, top, _, height = BAR_CARD
+    cv2.rectangle(image, BAR_CARD, (200, 200, 200), cv2.FILLED)
+    for index, period in enumerate(BAR_PERIODS):
+        group = image[top + 10 : top + height - 10, left + 12 + 86 * index :][:, :BAR_GROUP]
+        group[:, np.arange(BAR_GROUP) % period < period // 2] = 60
 
 
 def _draw_bird(body: Rgb, wing: Rgb) -> Image:

@@ -17,6 +17,7 @@ from icmos_models.training.noise import Sensor, expose
 LEVELS = {
     "paper-low": Sensor(read=0.02, shot=2e-3),
     "paper-high": Sensor(read=0.03, shot=4e-3),
+    "tube-sharp": Sensor(read=0.004, electrons=10, spot_px=0.9, flashes=2e-5),
     "tube-bright": Sensor(read=0.004, electrons=3, spot_px=1.5, flashes=2e-5),
     "tube-dark": Sensor(read=0.004, electrons=0.5, spot_px=1.5, flashes=2e-5),
 }

@@ -3,111 +3,88 @@
 import numpy as np
 
 from icmos_models import layout
-from icmos_models.fused.rows import clamp, compand, f32, halve, kernel, sample_taps_row, stretch_row
+from icmos_models.fused.rows import clamp, compand, enlarge_row, f32, halve, kernel, stretch_row
 from icmos_models.layout import Plane
 
-STRIP = layout.SIZE_MULTIPLE
+STRIP = 2**layout.BANDS  # binned rows
 
 
 @kernel
-def blend(
-    fields: Plane,
-    previous: Plane,
-    offsets: Plane,
-    shares: Plane,
-    gain: np.float32,
-    levels: tuple[Plane, ...],
-    start: int,
-    stop: int,
-) -> None:
-    """Fill strips `start` to `stop` of the companded pyramid `levels`, finest first."""
-    width = fields.shape[2]
-    offset = np.empty((len(offsets), width), f32)
-    share = np.empty((6, width), f32)
-    taps = np.empty((7, width), f32)
-    full = levels[0]
-    for strip in range(start, stop):
-        for y in range(STRIP * strip, STRIP * (strip + 1)):
-            stretch_row(offsets, y, offset)
-            stretch_row(shares[:6], y, share)
-            sample_taps_row(fields, previous, y, offset, 1.0, taps)
-            for c in range(3):
-                for x in range(width):
-                    still = previous[c, y, x]
-                    taps[4 + c, x] = still + share[5, x] * (taps[4 + c, x] - still)
-            for c in (0, 2):  # conveniently also the index of that colour's first tap
-                for x in range(width):
-                    past = taps[4 + c, x]
-                    news = share[c, x] * (taps[c, x] - past) + share[c + 1, x] * (
-                        taps[c + 1, x] - past
-                    )
-                    full[c, y, x] = gain * (past + news)
-            for x in range(width):
-                full[1, y, x] = gain * (taps[5, x] + share[4, x] * (fields[1, y, x] - taps[5, x]))
+def blend(fields: Plane, taps: Plane, shares: Plane, history: Plane, start: int, stop: int) -> None:
+    """Turn rows of `history` into the new mean.
 
+    `taps` are red and blue, steady red and blue, and the moved history.
+    """
+    width = fields.shape[2]
+    share, past = np.empty((6, width), f32), np.empty(width, f32)
+    for y in range(start, stop):
+        stretch_row(shares[:6], y, share)
+        for c in range(3):  # conveniently, red's and blue's are also their first shares
+            for x in range(width):
+                past[x] = history[c, y, x] + share[5, x] * (taps[4 + c, y, x] - history[c, y, x])
+            if c == 1:
+                for x in range(width):
+                    history[1, y, x] = past[x] + share[4, x] * (fields[1, y, x] - past[x])
+                continue
+            for x in range(width):
+                news = share[c, x] * (taps[c // 2, y, x] - past[x])
+                news += share[c + 1, x] * (taps[2 + c // 2, y, x] - past[x])
+                history[c, y, x] = past[x] + news
+
+
+@kernel
+def build_pyramid(
+    mean: Plane, gain: np.float32, levels: tuple[Plane, ...], start: int, stop: int
+) -> None:
+    """Fill strips of the companded `levels`, finest first, from the binned `mean`."""
+    for strip in range(start, stop):
         for index in range(len(levels)):
             level, rows = levels[index], STRIP >> index
+            linear = level if index else mean
             if index + 1 < len(levels):
-                halve(level, levels[index + 1], strip * rows // 2, (strip + 1) * rows // 2)
+                halve(linear, levels[index + 1], strip * rows // 2, (strip + 1) * rows // 2)
             for c in range(3):
                 for y in range(strip * rows, (strip + 1) * rows):
                     for x in range(level.shape[2]):
-                        level[c, y, x] = compand(level[c, y, x])
+                        level[c, y, x] = compand(gain * linear[c, y, x])
 
 
 @kernel
-def _split_row(
-    level: Plane,
-    coarser: Plane,
-    weights: Plane,
-    y: int,
-    weight: Plane,
-    detail: Plane,
-    luminance: Plane,
-) -> None:
-    """Work out row `y`'s weights and detail, and its luminance, which has a zero at each end."""
-    if not 0 <= y < level.shape[1]:
-        luminance[:] = 0
-        return
-    stretch_row(weights, y, weight)
-    stretch_row(coarser, y, detail)
-    for c in range(3):
-        for x in range(level.shape[2]):
-            detail[c, x] = level[c, y, x] - detail[c, x]
-    for x in range(level.shape[2]):
-        luminance[x + 1] = (
-            weight[0, x] * detail[0, x] + weight[1, x] * detail[1, x] + weight[2, x] * detail[2, x]
-        )
+def split_off(level: Plane, coarser: Plane, detail: Plane, start: int, stop: int) -> None:
+    """Fill rows of `detail` with what `level` has and `coarser` lacks."""
+    base = np.empty((3, level.shape[2]), f32)
+    for y in range(start, stop):
+        stretch_row(coarser, y, base)
+        for c in range(3):
+            for x in range(level.shape[2]):
+                detail[c, y, x] = level[c, y, x] - base[c, x]
 
 
 @kernel
 def add_band(
-    level: Plane,
-    coarser: Plane,
-    coarser_picture: Plane,
+    detail: Plane,
     weights: Plane,
-    linear_scale: np.float32,
-    filtered_shares: Plane,
+    residual: Plane,
+    coarser: Plane,
+    finest: bool,
     picture: Plane,
-    history: Plane,
     start: int,
     stop: int,
 ) -> None:
-    """Fill rows of `picture` with the coarser picture plus this level's filtered detail.
-
-    If `linear_scale` is not zero the result is final: limited, expanded and scaled by it,
-    and mixed into `history`.
-    """
-    width = level.shape[2]
-    # Rings of rows. Swapping arrays instead would hide their layout from the vectoriser.
-    weight_rows, details = np.empty((2, len(weights), width), f32), np.empty((2, 3, width), f32)
-    luminances = np.zeros((3, width + 2), f32)
-    share = np.empty((1, width), f32)
+    """Fill rows of `picture` with the `coarser` one, the filtered `detail` and any `residual`."""
+    _, height, width = detail.shape
+    weight_rows, luminances = np.empty((2, len(weights), width), f32), np.zeros((3, width + 2), f32)
     base, smoothed = np.empty((3, width), f32), np.empty(width, f32)
     for y in range(start - 2, stop):
         above, here, below = luminances[(y + 2) % 3], luminances[y % 3], luminances[(y + 1) % 3]
-        weight, detail, coming = weight_rows[y % 2], details[y % 2], (y + 1) % 2
-        _split_row(level, coarser, weights, y + 1, weight_rows[coming], details[coming], below)
+        weight, coming, row = weight_rows[y % 2], weight_rows[(y + 1) % 2], max(y + 1, 0)
+        if 0 <= y + 1 < height:
+            stretch_row(weights, row, coming)
+            for x in range(width):
+                red, green = coming[0, x] * detail[0, row, x], coming[1, x] * detail[1, row, x]
+                below[x + 1] = red + green + coming[2, x] * detail[2, row, x]
+        else:
+            below[:] = 0
         if y < start:
             continue
         for x in range(width):  # in the order of layout.DIRECTIONS
@@ -118,31 +95,49 @@ def add_band(
                 + weight[11, x] * (above[x] + below[x + 2])
                 + weight[12, x] * (above[x + 2] + below[x])
             )
-        stretch_row(coarser_picture, y, base)
+        if finest:
+            enlarge_row(coarser, y, base)
+        else:
+            stretch_row(coarser, y, base)
         for c in range(3):
-            for x in range(width):
-                value = (
-                    base[c, x] + weight[3 + c, x] * detail[c, x] + weight[6 + c, x] * smoothed[x]
-                )
-                if linear_scale != 0:
-                    value = clamp(value, f32(layout.FLOOR), f32(layout.CEILING))
-                    value *= (abs(value) + f32(2 * layout.KNEE)) * linear_scale
-                picture[c, y, x] = value
-        if linear_scale != 0:
-            stretch_row(filtered_shares, y, share)
-            for c in range(3):
+            if len(residual):
+                plane = c % len(residual)
                 for x in range(width):
-                    mean = level[c, y, x]
-                    mean *= (abs(mean) + f32(2 * layout.KNEE)) * linear_scale
-                    history[c, y, x] = mean + share[0, x] * (picture[c, y, x] - mean)
+                    base[c, x] += residual[plane, y, x]
+            for x in range(width):
+                own = weight[3 + c, x] * detail[c, y, x]
+                picture[c, y, x] = base[c, x] + own + weight[6 + c, x] * smoothed[x]
 
 
 @kernel
-def add_residual(residual: Plane, picture: Plane, start: int, stop: int) -> None:
-    """Add each cell's 2x2 values to rows of the half-resolution `picture`."""
-    for c in range(3):
-        for y in range(start, stop):
-            channel = 4 * c + 2 * (y % 2)
-            for x in range(residual.shape[2]):
-                picture[c, y, 2 * x] += residual[channel, y // 2, x]
-                picture[c, y, 2 * x + 1] += residual[channel + 1, y // 2, x]
+def _to_linear(companded: np.float32, scale: np.float32) -> np.float32:
+    value = clamp(companded, f32(layout.FLOOR), f32(layout.CEILING))
+    return f32(value * (abs(value) + f32(2 * layout.KNEE)) * scale)
+
+
+@kernel
+def finish(
+    picture: Plane, gain: np.float32, filtered_shares: Plane, history: Plane, start: int, stop: int
+) -> None:
+    """Turn rows of `picture` into linear light, and mix them into `history`."""
+    width, scale = picture.shape[2], f32(1 / gain)
+    share = np.empty((1, width), f32)
+    for y in range(start, stop):
+        stretch_row(filtered_shares, y, share)
+        for c in range(3):
+            for x in range(width):
+                value = _to_linear(picture[c, y, x], scale)
+                picture[c, y, x] = value
+                history[c, y, x] += share[0, x] * (value - history[c, y, x])
+
+
+@kernel
+def unbin(picture: Plane, gain: np.float32, frame: Plane, start: int, stop: int) -> None:
+    """Fill rows of the linear `frame` from a companded, binned `picture`."""
+    width, scale = frame.shape[2], f32(1 / gain)
+    row = np.empty((3, width), f32)
+    for y in range(start, stop):
+        enlarge_row(picture, y, row)
+        for c in range(3):
+            for x in range(width):
+                frame[c, y, x] = _to_linear(row[c, x], scale)

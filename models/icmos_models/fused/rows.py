@@ -7,10 +7,11 @@ count that threads fight over, and an index that might be negative stops vectori
 import numpy as np
 from numba import njit
 
-from icmos_models.layout import KNEE, Plane
+from icmos_models.layout import KNEE, SLOPES, Plane
 
 # Not the whole of fast-math: NaN must still compare false, or it could become an array index.
 kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz"})
+inlined = njit(inline="always")
 f32, i32, u64 = np.float32, np.int32, np.uint64
 
 CACHE_LINE = 16  # values
@@ -28,9 +29,19 @@ def clamp(value: np.float32, low: np.float32, high: np.float32) -> np.float32:
     return value if value < high else high
 
 
+@inlined
+def _spread(row: Plane, scale: int, out: Plane, c: int) -> None:
+    for x in range(len(row) - 2):
+        centre = row[x + 1]
+        left, right = row[x] - centre, row[x + 2] - centre
+        for child in range(scale):
+            shift = f32((child + 0.5) / scale - 0.5)
+            out[c, scale * x + child] = centre + abs(shift) * (right if shift > 0 else left)
+
+
 @kernel
 def stretch_row(planes: Plane, y: int, out: Plane) -> None:
-    """Fill `out` (channels, width) with row `y` of `planes` enlarged 1, 2 or 4 times."""
+    """Fill `out` (channels, width) with row `y` of `planes` enlarged 1, 2, 4 or 8 times."""
     channels, height, width = planes.shape
     scale = out.shape[1] // width
     position = max((y + 0.5) / scale - 0.5, 0.0)
@@ -41,19 +52,12 @@ def stretch_row(planes: Plane, y: int, out: Plane) -> None:
         for x in range(width):
             row[x + 1] = planes[c, above, x] + down * (planes[c, below, x] - planes[c, above, x])
         row[0], row[width + 1] = row[1], row[width]
-        if scale == 4:
-            for x in range(width):
-                centre = row[x + 1]
-                left, right = row[x] - centre, row[x + 2] - centre
-                out[c, 4 * x] = centre + f32(0.375) * left
-                out[c, 4 * x + 1] = centre + f32(0.125) * left
-                out[c, 4 * x + 2] = centre + f32(0.125) * right
-                out[c, 4 * x + 3] = centre + f32(0.375) * right
+        if scale == 8:  # as constants, the scales unroll and vectorise
+            _spread(row, 8, out, c)
+        elif scale == 4:
+            _spread(row, 4, out, c)
         elif scale == 2:
-            for x in range(width):
-                centre = row[x + 1]
-                out[c, 2 * x] = centre + f32(0.25) * (row[x] - centre)
-                out[c, 2 * x + 1] = centre + f32(0.25) * (row[x + 2] - centre)
+            _spread(row, 2, out, c)
         else:
             for x in range(width):
                 out[c, x] = row[x + 1]
@@ -118,15 +122,54 @@ def sample_row(source: Plane, y: int, offsets: Plane, unit: float, out: Plane) -
 
 
 @kernel
-def sample_taps_row(
-    fields: Plane, previous: Plane, y: int, offsets: Plane, unit: float, out: Plane
+def sharp_sample(
+    source: Plane, offsets: Plane, unit: float, out: Plane, start: int, stop: int
 ) -> None:
-    """Row `y` of red twice, blue twice and the previous frame's three colours."""
-    for tap in range(4):
-        colour = 2 * (tap // 2)
-        pair = offsets[2 * tap : 2 * tap + 2]
-        sample_row(fields[colour : colour + 1], y, pair, unit, out[tap : tap + 1])
-    sample_row(previous, y, offsets[8:], unit, out[4:7])
+    """Rows `start` to `stop` of deformable sampling with its blur undone, into `out`."""
+    channels, height, width = source.shape
+    # Rings of rows. Swapping arrays instead would hide their layout from the vectoriser.
+    rows, shifts = np.empty((3, channels, width), f32), np.empty((3, 2, width), f32)
+    blurs = np.empty((2, width), f32)
+    for y in range(start - 2, stop):
+        coming = min(max(y + 1, 0), height - 1)
+        stretch_row(offsets, coming, shifts[(y + 1) % 3])
+        sample_row(source, coming, shifts[(y + 1) % 3], unit, rows[(y + 1) % 3])
+        if y < start:
+            continue
+        above, here, below, shift = rows[(y + 2) % 3], rows[y % 3], rows[(y + 1) % 3], shifts[y % 3]
+        for axis in range(2):
+            for x in range(width):
+                between = f32(unit) * shift[axis, x] - np.floor(f32(unit) * shift[axis, x])
+                blurs[axis, x] = f32(0.5) * between * (f32(1) - between)
+        for c in range(channels):
+            for x in range(width):
+                value = here[c, x]
+                out[c, y, x] = value - blurs[1, x] * (above[c, x] + below[c, x] - value - value)
+            for x in range(width - 2):
+                value = here[c, x + 1]
+                out[c, y, x + 1] -= blurs[0, x + 1] * (here[c, x] + here[c, x + 2] - value - value)
+            for end, inner in ((0, 1), (width - 1, width - 2)):
+                out[c, y, end] -= blurs[0, end] * (here[c, inner] - here[c, end])
+
+
+@kernel
+def enlarge_row(planes: Plane, y: int, out: Plane) -> None:
+    """Fill `out` (channels, width) with row `y` of `planes` doubled; binning would undo it."""
+    channels, height, width = planes.shape
+    near, far, parent, side = f32(SLOPES[0]), f32(SLOPES[1]), y // 2, f32(2 * (y % 2) - 1)
+    up, top = max(parent - 1, 0), max(parent - 2, 0)
+    down, bottom = min(parent + 1, height - 1), min(parent + 2, height - 1)
+    row = np.empty(width + 4, f32)
+    for c in range(channels):
+        for x in range(width):
+            slope = near * (planes[c, down, x] - planes[c, up, x])
+            slope += far * (planes[c, bottom, x] - planes[c, top, x])
+            row[x + 2] = planes[c, parent, x] + side * slope
+        row[0] = row[1] = row[2]
+        row[width + 3] = row[width + 2] = row[width + 1]
+        for x in range(width):
+            slope = near * (row[x + 3] - row[x + 1]) + far * (row[x + 4] - row[x])
+            out[c, 2 * x], out[c, 2 * x + 1] = row[x + 2] - slope, row[x + 2] + slope
 
 
 @kernel
@@ -138,3 +181,10 @@ def halve(planes: Plane, out: Plane, start: int, stop: int) -> None:
                 upper = planes[c, 2 * y, 2 * x] + planes[c, 2 * y, 2 * x + 1]
                 lower = planes[c, 2 * y + 1, 2 * x] + planes[c, 2 * y + 1, 2 * x + 1]
                 out[c, y, x] = f32(0.25) * (upper + lower)
+
+
+def halved(planes: Plane) -> Plane:
+    channels, height, width = planes.shape
+    out = np.empty((channels, height // 2, width // 2), f32)
+    halve(planes, out, 0, height // 2)
+    return out

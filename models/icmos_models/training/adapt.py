@@ -16,7 +16,8 @@ import numpy as np
 from icmos_models.denoiser import Denoiser
 from icmos_models.errors import ModelError
 from icmos_models.evaluation.scores import psnr
-from icmos_models.layout import Plane
+from icmos_models.fused.rows import halved
+from icmos_models.layout import SIZE_MULTIPLE, Plane
 from icmos_models.model_file import ModelFile
 from icmos_models.priors import gain_for
 from icmos_models.training import checkpoint, trainer
@@ -25,10 +26,9 @@ from icmos_models.training.export import export
 from icmos_models.training.lessons import LiveLesson
 from icmos_models.training.noise import Take, log_uniform
 from icmos_models.training.paper import PaperDkpnn
-from icmos_models.training.polisher import QualityDkpnn
+from icmos_models.training.paths import camera_path, wander
 from icmos_models.training.recipe import make_recipe
 from icmos_models.training.sequences import CHUNK
-from icmos_models.training.shots import camera_track, wander
 
 FEWEST_CYCLES, SMALLEST_SIDE = 24, 256
 SIDE = 192  # of a take
@@ -51,7 +51,7 @@ class Still:
                 f"{name} needs {FEWEST_CYCLES} colour frames, {SMALLEST_SIDE} pixels a side."
             )
         _check_still(cycles, name)
-        cycles *= gain_for(list(cycles.mean(axis=0)), 1)
+        cycles *= gain_for(cycles.mean(axis=0), 1)
         return cls(cycles, cycles.mean(axis=0))
 
     def parted(self) -> tuple["Still", "Still"]:
@@ -72,9 +72,9 @@ def adapt(stills: list[Still], start: Checkpoint, steps: int, report: trainer.Re
         raise ModelError("Only a `live` or a `quality` model can be adapted.")
     taught, held_out = zip(*(still.parted() for still in stills), strict=True)
     rng = np.random.default_rng(0)
-    trials = [shuffle(held_out, rng) for _ in range(TRIALS)]
+    trials = [shuffle(held_out, False, rng) for _ in range(TRIALS)]
     before = _score(export(start.model), trials)
-    network = start.model.step if isinstance(start.model, QualityDkpnn) else start.model
+    network = checkpoint.step_of(start.model)
     lesson = LiveLesson(
         make_recipe({"steps": steps, "rate": RATE}), network, partial(shuffle, taught)
     )
@@ -86,12 +86,12 @@ def adapt(stills: list[Still], start: Checkpoint, steps: int, report: trainer.Re
     return Outcome(before, after, adapted if after > before + SMALLEST_GAIN_DB else None)
 
 
-def shuffle(stills: tuple[Still, ...], rng: np.random.Generator) -> Take:
+def shuffle(stills: tuple[Still, ...], binned: bool, rng: np.random.Generator) -> Take:
     """A moving view of one recording, with moving patches of it in front."""
     still = stills[rng.integers(len(stills))]
     count = 3 * CHUNK * int(rng.integers(1, 5))
     height, width = still.mean.shape[1:]
-    size = np.minimum((width, height), SIDE) // 16 * 16
+    size = np.minimum((width, height), SIDE) // SIZE_MULTIPLE * SIZE_MULTIPLE
     colours = rng.permutation(3)  # or it would learn this scene's colours by heart
     fields, truth = (
         np.empty((count, *size[::-1]), np.float32),
@@ -100,7 +100,7 @@ def shuffle(stills: tuple[Still, ...], rng: np.random.Generator) -> Take:
     for layer in range(1 + rng.integers(4)):
         shape = np.full((height, width), layer == 0, np.uint8)
         corner = rng.uniform(0, (width, height) - size + 1)
-        track = camera_track(count, 7, rng)[:, :2] * (rng.random() < 0.7)
+        track = camera_path(count, 7, rng)[:, :2] * (rng.random() < 0.7)
         if layer:
             box = (
                 tuple(corner + rng.uniform(0, size)),
@@ -116,10 +116,12 @@ def shuffle(stills: tuple[Still, ...], rng: np.random.Generator) -> Take:
             front = shape[rows, columns].view(bool)
             field = still.cycles[moments[index // 3], colours[index % 3], rows, columns]
             np.copyto(fields[index], field, where=front)
-            if index % 3 == 1:
-                np.copyto(truth[index], still.mean[colours, rows, columns], where=front)
+            np.copyto(truth[index], still.mean[colours, rows, columns], where=front)
     light = np.float32(rng.uniform(0.7, 1.2))
-    return Take(light * fields.reshape(-1, *truth.shape[1:]), light * truth[1::3])
+    parts = (fields, truth[range(count), np.arange(count) % 3], truth[1::3].reshape(fields.shape))
+    planes = (light * (halved(part) if binned else part) for part in parts)
+    fields, clean, truth = (part.reshape(-1, 3, *part.shape[1:]) for part in planes)
+    return Take(fields, clean, truth, (1,) * len(truth))
 
 
 def _score(model: bytes, trials: list[Take]) -> float:

@@ -12,10 +12,9 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
-from icmos_models.layout import CELL
 from icmos_models.training.sequences import Sequence
 
-POOL_BYTES = 4 * 10**9  # of sequences, between all the workers
+POOL_BYTES = 2 * 10**9  # of one source's sequences, between all the workers
 
 
 class Batch(NamedTuple):
@@ -28,7 +27,7 @@ class Batch(NamedTuple):
         return Batch(chunk, self.carries_on.to(device), self.lane)
 
 
-@dataclass
+@dataclass(eq=False)
 class Batches(IterableDataset[Batch]):
     """Each place in the batch plays one sequence to its end, so long runs are learnt too."""
 
@@ -71,23 +70,21 @@ class Batches(IterableDataset[Batch]):
 
 
 def crop(sequence: Sequence, side: int, rng: np.random.Generator) -> Sequence:
-    """Cut out the busier of two random squares, and mirror it at random."""
-    cells = side // CELL
-    corners = rng.integers(np.array(sequence.flows.shape[-2:]) - cells + 1, size=(2, 2)).tolist()
-    green = sequence.truth[:3, 1, ::CELL, ::CELL].float().sqrt()
-    change = green.diff(dim=0).square().sum(dim=0)
+    """Cut out the busiest of a few random squares, and mirror it at random."""
+    cell = sequence.truth.shape[-1] // sequence.flows.shape[-1]
+    cells, tries = side // cell, rng.choice([1, 2, 4])
+    corners = rng.integers(np.array(sequence.flows.shape[-2:]) - cells + 1, size=(tries, 2))
+    change = sequence.truth[:12, :, ::cell, ::cell].float().sqrt().diff(dim=0).square().sum((0, 1))
     top, left = max(corners, key=lambda at: change[at[0] :, at[1] :][:cells, :cells].sum().item())
-    fields, flows, truth = (
-        part[
-            ..., top * scale : (top + cells) * scale, left * scale : (left + cells) * scale
-        ].float()
-        for part, scale in zip(sequence, (CELL, 1, CELL), strict=True)
-    )
-    for axis in (0, 1):
-        if rng.random() < 0.5:
-            fields, flows, truth = (part.flip(-1 - axis) for part in (fields, flows, truth))
-            flows[:, axis::2] *= -1
+    parts = [
+        part[..., top * scale : (top + cells) * scale, left * scale : (left + cells) * scale]
+        for part, scale in zip(sequence, (cell, cell, 1, 1), strict=True)
+    ]
+    mirrored = rng.random(2) < 0.5  # in x, and in y
+    axes = [-1 - axis for axis in (0, 1) if mirrored[axis]]
+    fields, truth, flows, cues = (part.float().flip(axes) for part in parts)
+    pairs = flows.unflatten(1, (flows.shape[1] // 2, 2))
+    pairs = pairs * torch.tensor(1 - 2 * mirrored).view(2, 1, 1)
     if rng.random() < 0.5:
-        fields, flows, truth = (part.transpose(-1, -2) for part in (fields, flows, truth))
-        flows = flows.unflatten(1, (-1, 2)).flip(2).flatten(1, 2)
-    return Sequence(fields, flows, truth)
+        fields, truth, pairs, cues = (part.mT for part in (fields, truth, pairs.flip(2), cues))
+    return Sequence(fields, truth, pairs.flatten(1, 2), cues)

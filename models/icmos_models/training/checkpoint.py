@@ -5,19 +5,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
-from torch import Tensor, nn
 
 from icmos_models.errors import ModelError
 from icmos_models.layout import FORMAT_VERSION
 from icmos_models.model_file import Family
 from icmos_models.training.dkpnn import Dkpnn
+from icmos_models.training.format_2 import Format2Dkpnn, from_format_1
 from icmos_models.training.paper import PaperDkpnn
 from icmos_models.training.polisher import QualityDkpnn
 
-Network = Dkpnn | QualityDkpnn | PaperDkpnn
+Network = Dkpnn | Format2Dkpnn | QualityDkpnn | PaperDkpnn
 NETWORKS: dict[Family, type[Network]] = {
     Family.LIVE: Dkpnn,
     Family.QUALITY: QualityDkpnn,
@@ -33,13 +32,20 @@ class Checkpoint:
 
 
 def family_of(model: Network) -> Family:
-    return next(family for family, network in NETWORKS.items() if isinstance(model, network))
+    families = (family for family, network in NETWORKS.items() if isinstance(model, network))
+    return next(families, Family.LIVE)
+
+
+def step_of(model: Dkpnn | Format2Dkpnn | QualityDkpnn) -> Dkpnn | Format2Dkpnn:
+    return model.step if isinstance(model, QualityDkpnn) else model
 
 
 def save(checkpoint: Checkpoint, path: Path) -> None:
     """Replace `path` in one move, so that a kill leaves the last checkpoint whole."""
+    step = getattr(checkpoint.model, "step", checkpoint.model)
     details = {
-        "format": FORMAT_VERSION,
+        "format": 2 if isinstance(step, Format2Dkpnn) else FORMAT_VERSION,
+        "step_widths": step.widths,
         "family": family_of(checkpoint.model),
         "widths": checkpoint.model.widths,
         "step": checkpoint.step,
@@ -58,19 +64,17 @@ def load(path: Path) -> Checkpoint:
             details = json.loads((file.metadata() or {})["icmos"])
         if details["format"] > FORMAT_VERSION:
             raise ModelError(f"{path} has format {details['format']}; it needs a newer icmos.")
-        model = NETWORKS[details.get("family", Family.LIVE)](tuple(details["widths"]))
-        tensors = load_file(path)
-        model.load_state_dict(_from_format_1(tensors, model) if details["format"] == 1 else tensors)
+        model, tensors = _network_for(details), load_file(path)
+        model.load_state_dict(from_format_1(tensors, model) if details["format"] == 1 else tensors)
         return Checkpoint(model, details["step"], details.get("recipe", {}))
     except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
         raise ModelError(f"{path} is not a checkpoint made by `icmos model train`.") from error
 
 
-def _from_format_1(old: dict[str, Tensor], model: nn.Module) -> dict[str, Tensor]:
-    """The same function in today's network: the layers added since do nothing."""
-    tensors = {name: torch.zeros_like(value) for name, value in model.state_dict().items()}
-    tensors["heads.blend.bias"][-1] = 6.0  # its history was the filtered frame
-    for name, value in old.items():
-        renamed = name if name in tensors else ".0.".join(name.rsplit(".", 1))
-        tensors[renamed][: len(value)] = value
-    return tensors
+def _network_for(details: dict[str, Any]) -> Network:
+    family, widths = details.get("family", Family.LIVE), tuple(details["widths"])
+    step = Dkpnn if details["format"] >= 3 else Format2Dkpnn
+    model = step(widths) if family == Family.LIVE else NETWORKS[family](widths)
+    if isinstance(model, QualityDkpnn):
+        model.step = step(tuple(details.get("step_widths", (32, 48, 96))))
+    return model

@@ -1,6 +1,6 @@
-"""One step of the recurrent DKPNN: look, predict, then sample and weigh.
+"""One step of the recurrent DKPNN: align, sample, predict, then weigh.
 
-`icmos_models.fused` computes `look` and `rebuild` again for the CPU, and tests hold the two equal.
+`icmos_models.fused` computes all but the networks again for the CPU, and tests hold the two equal.
 """
 
 from typing import NamedTuple
@@ -10,186 +10,199 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from icmos_models import layout
-from icmos_models.training.sampling import deformable_sample, stretch
-from icmos_models.training.unet import Conv, UNet, read_out
+from icmos_models.layout import DETAIL, LIGHT, LONGEST_AVERAGE
+from icmos_models.training import alignment
+from icmos_models.training.filtering import blend, compand, filter_band, filter_octaves, to_linear
+from icmos_models.training.sampling import deformable_sample, enlarge, sharp_sample, stretch
+from icmos_models.training.unet import Heads, ShallowNet, UNet
 
-LIVE_WIDTHS = (32, 48, 96)
-LONGEST_AVERAGE = 64.0  # frames
-CORRECTION_PX = 2.0  # how far one unit of network output moves a tap
+LIVE_WIDTHS, DEPTHS = (64, 80, 128), ((1,), (1, 2, 1), (1, 1), (1, 1))
+DETAIL_WIDTH, CONTEXT = 32, 4
+
 RESIDUAL_SCALE = 0.1
+
+# What 8-bit inputs and outputs can hold. They make 0 and 1 exact where that matters.
+UNIT, LOGIT, WEIGHT = (-1.0, 1.0), (-6.4, 6.35), (-1.6, 1.5875)
+RESIDUAL, MEMORY = (-1.28, 1.27), (-3.2, 3.175)
+PICTURE_FEATURES = layout.TAP_PLANES * layout.CELL**2
+FEATURE_RANGES = [LIGHT] * PICTURE_FEATURES + [UNIT] * (
+    4 * layout.MEMORY_CHANNELS + layout.CUE_CHANNELS
+)
+DETAIL_RANGES = [DETAIL] * 18 + [LIGHT] * 4 + [WEIGHT] * CONTEXT
 
 
 class State(NamedTuple):
     """What one step hands to the next. All zeros means that nothing has been seen yet."""
 
-    history: Tensor  # (batch, 3, height, width), linear: an aligned mean of the fields so far
-    memory: Tensor  # (batch, MEMORY_CHANNELS, height / CELL, width / CELL)
+    history: Tensor  # like the fields: an aligned mean of those so far
+    memory: Tensor  # (batch, MEMORY_CHANNELS, 2 * rows, 2 * columns) of cells
 
     @classmethod
-    def blank(cls, fields: Tensor) -> "State":
-        batch, _, height, width = fields.shape
-        cells = (height // layout.CELL, width // layout.CELL)
-        return cls(
-            torch.zeros_like(fields), fields.new_zeros(batch, layout.MEMORY_CHANNELS, *cells)
-        )
+    def blank(cls, fields: Tensor, priors: Tensor) -> "State":
+        batch, _, rows, columns = priors.shape
+        memory = fields.new_zeros(batch, layout.MEMORY_CHANNELS, 2 * rows, 2 * columns)
+        return cls(torch.zeros_like(fields), memory)
 
 
-class Prediction(NamedTuple):
-    """The kernels for one frame. Channels are described in `layout`."""
+class Kernels(NamedTuple):
+    """For the binned picture. Channels are described in `layout`."""
 
-    offsets: Tensor
     blend: Tensor
     band0: Tensor
     band1: Tensor
     band2: Tensor
     band3: Tensor
-    residual: Tensor  # 3 colours x 2 x 2 values a cell, added to the half-resolution picture
+    residual0: Tensor  # luminance, added with band 0
+    residual1: Tensor  # each colour, added with band 1
+    context: Tensor  # for the finest octave's network
     next_memory: Tensor
 
 
-def compand(linear: Tensor) -> Tensor:
-    """A square root, odd and with a finite slope at zero."""
-    return linear / ((linear.abs() + layout.KNEE**2).sqrt() + layout.KNEE)
-
-
-def expand(companded: Tensor) -> Tensor:
-    return companded * (companded.abs() + 2 * layout.KNEE)
-
-
-def _sample_taps(fields: Tensor, previous: Tensor, offsets: Tensor) -> list[Tensor]:
-    red, _, blue = fields.split(1, dim=1)
-    taps = zip((red, red, blue, blue, previous), offsets.split(2, dim=1), strict=True)
-    return [deformable_sample(source, offset) for source, offset in taps]
-
-
-def look(fields: Tensor, flows: Tensor, gain: Tensor, state: State) -> Tensor:
-    """Gather the network's input: the planes as the prior flows align them, motion, and memory."""
-    half_fields, half_frame = (functional.avg_pool2d(x, 2) for x in (fields, state.history))
-    samples = _sample_taps(half_fields, half_frame, flows / 2)
-    halves = torch.cat([*samples, half_frame[:, 1:2]], dim=1)
-    planes = [
-        functional.pixel_unshuffle(compand(fields[:, 1:2] * gain), layout.CELL),
-        functional.pixel_unshuffle(compand(halves * gain), layout.CELL // 2),
-        compand(flows),
-        deformable_sample(state.memory, flows[:, -2:] / layout.CELL),
-    ]
-    return torch.cat(planes, dim=1)
-
-
-def rebuild(
-    fields: Tensor, gain: Tensor, previous: Tensor, kernels: Prediction
-) -> tuple[Tensor, State]:
-    """Apply the predicted kernels: blend the taps in linear light, then filter octave by octave."""
-    *shares, filtered_share = stretch(kernels.blend, *fields.shape[-2:]).split(1, dim=1)
-    blended = _blend(fields, previous, kernels.offsets, shares)
-    linear = [blended * gain]
-    for _ in range(layout.BANDS):
-        linear.append(functional.avg_pool2d(linear[-1], 2))
-    # Averaging before companding keeps the brightness of noisy areas.
-    levels = [compand(level) for level in linear]
-    picture = levels[-1]
-    bands = (kernels.band0, kernels.band1, kernels.band2, kernels.band3)
-    for index in reversed(range(layout.BANDS)):
-        size = levels[index].shape[-2:]
-        detail = levels[index] - stretch(levels[index + 1], *size)
-        picture = stretch(picture, *size) + _filter_band(detail, stretch(bands[index], *size))
-        if index == 1:
-            picture = picture + functional.pixel_shuffle(kernels.residual, 2)
-    limited = picture.clamp(layout.FLOOR, layout.CEILING)
-    if picture.requires_grad:  # a value beyond the limits can still be pulled back
-        limited = picture + (limited - picture).detach()
-    frame = expand(limited) / gain
-    # Detail that is too faint to show yet stays in the history, where later frames confirm it.
-    return frame, State(blended + filtered_share * (frame - blended), kernels.next_memory)
-
-
-def _blend(fields: Tensor, previous: Tensor, offsets: Tensor, shares: list[Tensor]) -> Tensor:
-    red_a, red_b, blue_a, blue_b, moved = _sample_taps(fields, previous, offsets)
-    red, green, blue = (previous + shares[5] * (moved - previous)).split(1, dim=1)
-    colours = [
-        red + shares[0] * (red_a - red) + shares[1] * (red_b - red),
-        green + shares[4] * (fields[:, 1:2] - green),
-        blue + shares[2] * (blue_a - blue) + shares[3] * (blue_b - blue),
-    ]
-    return torch.cat(colours, dim=1)
-
-
-def _filter_band(detail: Tensor, weights: Tensor) -> Tensor:
-    """Mix each colour's own detail with a luminance detail that is smoothed along lines."""
-    shares, own_gain, luminance_gain, along = weights.split([3, 3, 3, 4], dim=1)
-    luminance = (shares * detail).sum(dim=1, keepdim=True)
-    padded = functional.pad(luminance, (1, 1, 1, 1))
-    height, width = detail.shape[-2:]
-
-    def neighbour(dy: int, dx: int) -> Tensor:
-        return padded[..., 1 + dy : 1 + dy + height, 1 + dx : 1 + dx + width]
-
-    for weight, (dy, dx) in zip(along.split(1, dim=1), layout.DIRECTIONS, strict=True):
-        luminance = luminance + weight * (neighbour(dy, dx) + neighbour(-dy, -dx))
-    return torch.add(own_gain * detail, luminance_gain * luminance)
+def steady_taps(fields: Tensor, priors: Tensor, binned: bool) -> Tensor:
+    """Red and blue, read by the steady flow."""
+    flow = priors[:, layout.STEADY : layout.STEADY + 2] * (1 if binned else 2)
+    return torch.cat([sharp_sample(fields[:, :1], flow), sharp_sample(fields[:, 2:], -flow)], dim=1)
 
 
 class Dkpnn(nn.Module):
-    """Predicts where to sample the fields and the last frame, and how to weigh the samples."""
+    """Predicts where to sample the fields and the history, and how to weigh the samples."""
 
     def __init__(self, widths: tuple[int, int, int] = LIVE_WIDTHS) -> None:
         super().__init__()
         self.widths = widths
-        inputs = layout.PICTURE_FEATURES + layout.FLOW_CHANNELS + layout.MEMORY_CHANNELS
-        self.trunk = UNet(inputs, widths)
-        outputs = {
-            "correction": layout.FLOW_CHANNELS,
-            "prior_gain": layout.FLOW_CHANNELS,
-            "blend": layout.BLEND_CHANNELS,
-            "residual": 12,
-            "memory": layout.MEMORY_CHANNELS - 1,
-        }
-        self.heads = nn.ModuleDict(
-            {name: Conv(widths[0], count, 1, gain=0.01) for name, count in outputs.items()}
+        self.aligner, self.detailer = alignment.Aligner(), Detailer()
+        self.trunk = UNet(len(FEATURE_RANGES), widths, DEPTHS)
+        self.heads = Heads(
+            widths[0],
+            blend=(4 * layout.BLEND_CHANNELS, *LOGIT),
+            band0=(4 * layout.BAND_CHANNELS, *WEIGHT),
+            **{f"band{index}": (layout.BAND_CHANNELS, *WEIGHT) for index in (1, 2, 3)},
+            residual0=(16, *RESIDUAL),
+            residual1=(12, *RESIDUAL),
+            context=(4 * CONTEXT, *WEIGHT),
+            memory=(4 * (layout.MEMORY_CHANNELS - 3), *MEMORY),
         )
-        self.bands = nn.ModuleList(
-            Conv(width, layout.BAND_CHANNELS, 1, gain=0.01)
-            for width in (*[widths[0]] * 3, widths[1])
-        )
-        with torch.no_grad():
-            self.get_parameter("heads.prior_gain.bias").fill_(1)
-            for index, own_gain in enumerate((0.3, 0.5, 0.7, 0.9)):
-                start = [1 / 3] * 3 + [own_gain] * 3 + [0.9 - own_gain] * 3 + [0.0] * 4
-                self.get_parameter(f"bands.{index}.bias").copy_(torch.tensor(start))
+        for index, own_gain in enumerate((0.3, 0.5, 0.7, 0.9)):
+            _start_band(self.get_parameter(f"heads.band{index}.bias"), own_gain)
 
     def forward(
-        self, fields: Tensor, flows: Tensor, gain: Tensor, state: State
-    ) -> tuple[Tensor, State]:
-        """Take (batch, 3, height, width) linear fields, sides multiples of `SIZE_MULTIPLE`."""
-        kernels = self.predict(look(fields, flows, gain, state), flows)
-        return rebuild(fields, gain, state.history, kernels)
+        self,
+        fields: Tensor,
+        priors: Tensor,
+        gain: Tensor,
+        state: State,
+        binned: bool = False,
+        steady: Tensor | None = None,
+    ) -> tuple[Tensor, State, dict[str, Tensor]]:
+        """Return the frame, the next state, and what went into and came out of each network.
 
-    def predict(self, features: Tensor, flows: Tensor) -> Prediction:
-        fine, middle = self.trunk(features)
-        *fine_bands, coarse_band = self.bands
-        planes = [*read_out([*self.heads.values(), *fine_bands], fine), coarse_band(middle)]
-        out = dict(zip(self.heads, planes, strict=False))
-        offsets = flows * out["prior_gain"].clamp(-0.5, 2.0)
-        offsets = offsets + CORRECTION_PX * out["correction"]
-        first = -layout.MEMORY_CHANNELS
-        blend, frames = _shares(
-            out["blend"], features[:, first : first + 1].square() * LONGEST_AVERAGE
+        `fields` are (batch, 3, height, width) and linear. If they are `binned` already, so are the
+        frame and the history, and the finest octave is left out. `steady` are their `steady_taps`,
+        for a crop whose own fields may not reach that far.
+        """
+        scale = 1 if binned else 2
+
+        def bin_(planes: Tensor) -> Tensor:
+            return planes if binned else functional.avg_pool2d(planes, 2)
+
+        steady = steady_taps(fields, priors, binned) if steady is None else steady
+        small_fields, small_steady, still = map(bin_, (fields, steady, state.history))
+        evidence = alignment.gather(small_fields, small_steady, still, priors, gain)
+        offsets, cues = self.aligner(evidence, priors, state.memory)
+
+        # The offsets have a teacher of their own: little gradient reaches them through the noise.
+        to_red, to_blue, to_past = offsets.detach().split(2, dim=1)
+        red = sharp_sample(fields[:, :1], scale * to_red)
+        blue = sharp_sample(fields[:, 2:], scale * to_blue)
+        moved = sharp_sample(state.history, scale * to_past)
+        planes = [bin_(red), small_fields[:, 1:2], bin_(blue), bin_(moved), small_steady]
+        light = compand(torch.cat([*planes, still[:, 1:2]], dim=1) * gain).clamp(*LIGHT)
+        memory = functional.pixel_unshuffle(deformable_sample(state.memory, to_past / 2), 2)
+        features = [functional.pixel_unshuffle(light, layout.CELL), memory, cues.detach()]
+        seen = {"evidence": evidence, "offsets": offsets, "cues": cues}
+        seen["features"] = torch.cat(features, dim=1)
+        kernels = self.predict(seen["features"])
+        seen |= kernels._asdict()
+
+        *shares, filtered_share = stretch(kernels.blend, *fields.shape[-2:]).split(1, dim=1)
+        taps = [red, steady[:, :1], blue, steady[:, 1:], fields[:, 1:2]]
+        mean = blend(taps, moved, state.history, shares)
+        residuals = {0: kernels.residual0, 1: kernels.residual1}
+        level, picture = filter_octaves(bin_(mean) * gain, kernels[1:5], residuals)
+        if not binned:
+            detail = compand(mean * gain) - enlarge(level)
+            seen["detail_features"] = _describe_detail(detail, picture)
+            weights, residual = self.detailer(seen["detail_features"], kernels.context)
+            seen |= {"detail_band": weights, "detail_residual": residual}
+            weights = stretch(weights, *detail.shape[-2:])
+            picture = enlarge(picture) + filter_band(detail, weights) + residual
+        frame = to_linear(picture, gain)
+        # Detail that is too faint to show yet stays in the history, where later frames confirm it.
+        return frame, State(torch.lerp(mean, frame, filtered_share), kernels.next_memory), seen
+
+    def predict(self, features: Tensor) -> Kernels:
+        out = self.heads(self.trunk(features)[0])
+        for name in ("blend", "band0", "residual1", "context", "memory"):
+            out[name] = functional.pixel_shuffle(out[name], 2)
+        ages = functional.pixel_shuffle(features[:, PICTURE_FEATURES : PICTURE_FEATURES + 12], 2)
+        shares, frames = _shares(out["blend"], ages.square() * LONGEST_AVERAGE)
+        return Kernels(
+            shares,
+            out["band0"],
+            out["band1"],
+            out["band2"],
+            functional.avg_pool2d(out["band3"], 2),
+            functional.pixel_shuffle(RESIDUAL_SCALE * out["residual0"], layout.CELL),
+            RESIDUAL_SCALE * out["residual1"],
+            out["context"],
+            torch.cat([(frames / LONGEST_AVERAGE).sqrt(), out["memory"].tanh()], dim=1),
         )
-        memory = torch.cat([(frames / LONGEST_AVERAGE).sqrt(), out["memory"].tanh()], dim=1)
-        band0, band1, band2, band3 = (band.clamp(-1.5, 1.5) for band in planes[-layout.BANDS :])
-        residual = RESIDUAL_SCALE * out["residual"]
-        return Prediction(offsets, blend, band0, band1, band2, band3, residual, memory)
+
+
+class Detailer(nn.Module):
+    """The finest octave's small network. Most tubes leave that octave empty, and do without."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.trunk = ShallowNet(len(DETAIL_RANGES), DETAIL_WIDTH)
+        self.heads = Heads(
+            DETAIL_WIDTH, band=(layout.BAND_CHANNELS, *WEIGHT), residual=(16, *RESIDUAL)
+        )
+        _start_band(self.get_parameter("heads.band.bias"), 0.1, 0.3)
+
+    def forward(self, features: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
+        out = self.heads(self.trunk(torch.cat([features, context], dim=1)))
+        return out["band"], functional.pixel_shuffle(RESIDUAL_SCALE * out["residual"], 4)
+
+
+def _start_band(bias: Tensor, own_gain: float, whole_gain: float = 0.9) -> None:
+    start = torch.tensor([1 / 3] * 3 + [own_gain] * 3 + [whole_gain - own_gain] * 3 + [0.0] * 4)
+    bias.data.copy_(start.repeat_interleave(len(bias) // len(start)))
+
+
+def _describe_detail(detail: Tensor, picture: Tensor) -> Tensor:
+    luminance = detail.mean(dim=1, keepdim=True)
+    colour = functional.avg_pool2d((detail[:, ::2] - luminance).abs(), 4)
+    features = [
+        torch.cat([functional.pixel_unshuffle(luminance, 4), colour], dim=1).clamp(*DETAIL),
+        functional.pixel_unshuffle(picture.mean(dim=1, keepdim=True), 2).clamp(*LIGHT),
+    ]
+    return torch.cat(features, dim=1)
 
 
 def _shares(logits: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
-    """Turn logits into blend shares, and count the frames that the new picture averages.
+    """Turn logits into blend shares, and count the frames that each colour now averages.
 
     The history counts once for each frame in it, so logits of zero give a running mean,
     and the first frame takes nothing from the blank state.
     """
-    votes = (2.0 * logits).clamp(-12.0, 12.0).exp()
+    votes = (2.0 * logits).exp()
     red, blue, green, moved, filtered = votes.split([2, 2, 1, 1, 1], dim=1)
-    shares = [vote / (vote.sum(dim=1, keepdim=True) + frames) for vote in (red, blue, green)]
-    frames = (1 + frames / green).clamp(max=LONGEST_AVERAGE)
-    shares += [moved / (moved + 1), filtered / (filtered + frames / 2)]
+    red, blue = red / 2, blue / 2
+    new = torch.cat([red.sum(dim=1, keepdim=True), green, blue.sum(dim=1, keepdim=True)], dim=1)
+    whole = new + frames
+    shares = [red / whole[:, :1], blue / whole[:, 2:], green / whole[:, 1:2], moved / (moved + 1)]
+    shares.append(filtered / (filtered + frames.mean(dim=1, keepdim=True) / 2))
+    # As many equally weighted frames would leave the same noise.
+    frames = (whole.square() / (new.square() + frames)).clamp(max=LONGEST_AVERAGE)
     return torch.cat(shares, dim=1), frames

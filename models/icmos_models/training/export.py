@@ -5,27 +5,41 @@ import warnings
 
 import onnx
 import torch
+from onnx_ir.passes.common import LiftConstantsToInitializersPass
+from onnxscript import optimizer
 from torch import Tensor, nn
 
 from icmos_models import layout
-from icmos_models.model_file import FAMILY_KEY, FORMAT_KEY, NETWORK, ONE_CYCLE, POLISH, STEP, Family
-from icmos_models.training.checkpoint import Network, family_of
-from icmos_models.training.dkpnn import Dkpnn, State, look, rebuild
+from icmos_models.model_file import (
+    ALIGNMENT,
+    DETAIL,
+    FAMILY_KEY,
+    FORMAT_KEY,
+    KERNELS,
+    ONE_CYCLE,
+    POLISH,
+    STEP,
+    Family,
+)
+from icmos_models.training.checkpoint import Network, family_of, step_of
+from icmos_models.training.dkpnn import Dkpnn, State
+from icmos_models.training.format_2 import Format2Dkpnn
 from icmos_models.training.paper import PaperDkpnn
 from icmos_models.training.polisher import QualityDkpnn
 from icmos_models.training.quantise import quantise
 from icmos_models.training.sampling import ONNX_DOMAIN, ONNX_NAME
 
 OPSET = 18
-_PIXELS, _CELLS = layout.SIZE_MULTIPLE, layout.SIZE_MULTIPLE // layout.CELL
-INPUT_SHAPES = {  # channels, and the side of one block
-    "fields": (3, _PIXELS),
-    "flows": (layout.FLOW_CHANNELS, _CELLS),
-    "history": (3, _PIXELS),
-    "memory": (layout.MEMORY_CHANNELS, _CELLS),
-    "forward": (layout.PASS_CHANNELS, _PIXELS),
-    "backward": (layout.PASS_CHANNELS, _PIXELS),
+FOLDING_LIMITS = {"input_size_limit": 10**7, "output_size_limit": 10**7}  # values
+INPUT_SHAPES = {  # channels, and the sensor's pixels to each value's side
+    "fields": (3, 1),
+    "priors": (layout.PRIOR_CHANNELS, 2 * layout.CELL),
+    "history": (3, 1),
+    "memory": (layout.MEMORY_CHANNELS, layout.CELL),
+    "forward": (layout.PASS_CHANNELS, 1),
+    "backward": (layout.PASS_CHANNELS, 1),
 }
+CUTS = ["evidence", *ALIGNMENT[1], *KERNELS[0], *KERNELS[1][:-1], DETAIL[0][0], *DETAIL[1]]
 
 # The op in standard ONNX, so that a runtime needs no plug-in to run the file.
 DEFORMABLE_SAMPLE = f"""
@@ -68,36 +82,16 @@ DEFORMABLE_SAMPLE = f"""
 class _Step(nn.Module):
     """One step that also returns the tensors where the graph is cut, so that they get names."""
 
-    def __init__(self, model: Dkpnn) -> None:
+    def __init__(self, model: Dkpnn | Format2Dkpnn | QualityDkpnn) -> None:
         super().__init__()
-        self.model = model
+        self.step, self.polisher = step_of(model), getattr(model, "polisher", None)
+        self.cuts = CUTS if isinstance(self.step, Dkpnn) else []
 
-    def forward(
-        self, fields: Tensor, flows: Tensor, gain: Tensor, history: Tensor, memory: Tensor
-    ) -> tuple[Tensor, ...]:
-        features = look(fields, flows, gain, State(history, memory))
-        kernels = self.model.predict(features, flows)
-        frame, state = rebuild(fields, gain, history, kernels)
-        return frame, state.history, features, *kernels
-
-
-class _StepAndPolish(nn.Module):
-    def __init__(self, model: QualityDkpnn) -> None:
-        super().__init__()
-        self.step, self.polisher = _Step(model.step), model.polisher
-
-    def forward(
-        self,
-        fields: Tensor,
-        flows: Tensor,
-        gain: Tensor,
-        history: Tensor,
-        memory: Tensor,
-        forward: Tensor,
-        backward: Tensor,
-    ) -> tuple[Tensor, ...]:
-        stepped = self.step(fields, flows, gain, history, memory)
-        return *stepped, self.polisher(fields, gain, forward, backward)
+    def forward(self, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        fields, priors, gain, history, memory, *passes = inputs
+        frame, state, seen = self.step(fields, priors, gain, State(history, memory))
+        polished = [self.polisher(fields, gain, *passes)] if self.polisher else []
+        return frame, *state, *(seen[name] for name in self.cuts), *polished
 
 
 class _OneCycle(nn.Module):
@@ -105,8 +99,8 @@ class _OneCycle(nn.Module):
         super().__init__()
         self.model = model
 
-    def forward(self, fields: Tensor) -> Tensor:
-        return torch.mean(self.model(fields), dim=2)
+    def forward(self, inputs: tuple[Tensor]) -> Tensor:
+        return torch.mean(self.model(*inputs), dim=2)
 
 
 def export(model: Network, eight_bit: bool = True) -> bytes:
@@ -115,13 +109,11 @@ def export(model: Network, eight_bit: bool = True) -> bytes:
     if isinstance(model, PaperDkpnn):
         proto = _trace(_OneCycle(model), *ONE_CYCLE)
     else:
-        inputs, outputs = STEP[0], [*STEP[1][:2], NETWORK[0][0], *NETWORK[1]]
-        if isinstance(model, QualityDkpnn):
-            proto = _trace(_StepAndPolish(model), inputs + POLISH[0][2:], outputs + POLISH[1])
-        else:
-            proto = _trace(_Step(model), inputs, outputs)
-        if eight_bit:
-            proto = quantise(proto, model.step if isinstance(model, QualityDkpnn) else model)
+        traced = _Step(model)
+        passes, polished = (POLISH[0][2:], POLISH[1]) if traced.polisher else ([], [])
+        proto = _trace(traced, STEP[0] + passes, STEP[1] + traced.cuts + polished)
+        if eight_bit and isinstance(traced.step, Dkpnn):
+            proto = quantise(proto, traced.step)
     graph = proto.graph
     for output in [o for o in graph.output if o.name not in STEP[1] + POLISH[1]]:
         graph.value_info.append(output)
@@ -151,26 +143,27 @@ def _trace(module: nn.Module, inputs: list[str], outputs: list[str]) -> onnx.Mod
     rows, columns = torch.export.Dim("block_rows"), torch.export.Dim("block_columns")
     examples, shapes = [], []
     for name in inputs:
-        channels, side = INPUT_SHAPES.get(name, (0, 0))
+        channels, pixels = INPUT_SHAPES.get(name, (0, 1))
+        side = layout.SIZE_MULTIPLE // pixels
         examples.append(torch.ones(1, channels, 4 * side, 6 * side) if channels else torch.ones(1))
         shapes.append({2: side * rows, 3: side * columns} if channels else None)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it warns of absent torchvision ops
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             module.eval(),
-            tuple(examples),
+            (tuple(examples),),
             input_names=inputs,
             output_names=outputs,
-            dynamic_shapes=tuple(shapes),
+            dynamic_shapes=(tuple(shapes),),
             opset_version=OPSET,
+            optimize=False,  # its pattern search takes minutes here, and ONNX Runtime has its own
             verbose=False,
         )
     assert program is not None
+    for _ in range(2):  # the first round uncovers more
+        optimizer.fold_constants(program.model, onnx_shape_inference=True, **FOLDING_LIMITS)
+        optimizer.remove_unused_nodes(program.model)
+    LiftConstantsToInitializersPass(lift_all_constants=True, size_limit=0)(program.model)
     proto = program.model_proto
-    for node in proto.graph.node:
-        # Each part must learn its size from an input that it still has once it is cut out.
-        if node.op_type == "Shape":
-            name = node.input[0]
-            node.input[0] = {"memory": "flows", "history": "fields"}.get(name, name)
     proto.functions.append(onnx.parser.parse_function(DEFORMABLE_SAMPLE))
     return proto

@@ -4,17 +4,19 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from icmos_models.layout import GAMMA
+from icmos_models.layout import CELL, GAMMA
 
 TOE = 3e-4  # keeps the gamma's slope finite at black
 AREA_WEIGHT = 0.5
 COLOUR_WEIGHT = 1.0
+VISIBLE = 0.01  # an offset's error counts squared until it changes the picture by this much
 
 
 def encode(linear: Tensor) -> Tensor:
-    """Display gamma. Below black it is a gentle line, since the display clips there anyway."""
+    """Display gamma. It is gentler below black and above white, where the display clips anyway."""
     lit = linear.relu()
-    return torch.exp(torch.log(lit + TOE) / GAMMA) + 4 * (linear - lit)
+    power = torch.log(lit + TOE) / GAMMA
+    return torch.exp(power.clamp(max=0)) + power.relu() + 4 * (linear - lit)
 
 
 def frame_loss(estimate: Tensor, truth: Tensor) -> Tensor:
@@ -32,3 +34,19 @@ def frame_loss(estimate: Tensor, truth: Tensor) -> Tensor:
         e.square().mean(dim=(1, 2, 3)) for e in (error, functional.avg_pool2d(error, 16))
     )
     return torch.pow(fine + AREA_WEIGHT * coarse + COLOUR_WEIGHT * paleness + 1e-5, 1 / 3)
+
+
+def offset_loss(offsets: Tensor, taught: Tensor, trust: Tensor, truth: Tensor) -> Tensor:
+    """How much the offsets' errors would change each picture in the batch, whose `truth` is binned.
+
+    An error along an edge, or on a plain wall, costs next to nothing.
+    """
+    shown = functional.pad(encode(truth), (0, 1, 0, 1), mode="replicate")
+    dx, dy = shown.diff(dim=3)[..., :-1, :], shown.diff(dim=2)[..., :-1]
+    xx, xy, yy = (
+        functional.avg_pool2d(product.mean(dim=1, keepdim=True), CELL) / VISIBLE**2
+        for product in (dx * dx, dx * dy, dy * dy)
+    )
+    x, y = (offsets - taught).unflatten(1, (-1, 2)).unbind(2)
+    change = (xx + 0.05) * x * x + 2 * xy * x * y + (yy + 0.05) * y * y
+    return torch.sqrt((trust * ((1 + change).sqrt() - 1)).mean(dim=(1, 2, 3)) + 0.01)

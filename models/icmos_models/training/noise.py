@@ -1,14 +1,13 @@
 """Noise for training: the paper's Poisson-Gaussian model, and an image intensifier."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from icmos_models.layout import Plane
-
-HALO_PX = 3.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,12 +19,26 @@ class Sensor:
     electrons: float | None = None  # photoelectrons per pixel at white, if there is a tube
     gain_shape: float = 1.0  # of the gamma law for one electron's gain; 1 is exponential
     spot_px: float = 0.0  # standard deviation of the spot that one electron lights
-    halo: float = 0.0  # share of that light that is scattered over `HALO_PX` instead
+    halo: float = 0.0  # share of that light that is scattered over `halo_px` instead
+    halo_px: float = 3.0
     flashes: float = 0.0  # ion-feedback events per pixel
     banding: float = 0.0  # read noise shared by a row
     pedestal: float = 0.0  # black level that nobody subtracted
     lowest: float = -np.inf
     highest: float = np.inf
+
+    def binned(self) -> "Sensor":
+        """About the same camera, with its pixels binned 2x2."""
+        return replace(
+            self,
+            read=self.read / 2,
+            shot=self.shot / 4,
+            electrons=self.electrons and 4 * self.electrons,
+            spot_px=np.hypot(self.spot_px, 0.5) / 2 if self.spot_px else 0.0,
+            halo_px=self.halo_px / 2,
+            flashes=4 * self.flashes,
+            banding=self.banding / 2**0.5,
+        )
 
     def truth(self, scene: Plane) -> Plane:
         """What a perfect denoiser would give."""
@@ -51,23 +64,28 @@ class Sensor:
         if self.spot_px:
             image = np.asarray(cv2.GaussianBlur(image, (0, 0), self.spot_px), np.float32)
         if self.halo:
-            image = image + self.halo * (cv2.GaussianBlur(image, (0, 0), HALO_PX) - image)
+            image = image + self.halo * (cv2.GaussianBlur(image, (0, 0), self.halo_px) - image)
         return image
 
 
 class Take(NamedTuple):
-    """Both are (cycles, 3, height, width), in linear light."""
+    """The pictures are (cycles, 3, height, width), in linear light."""
 
     fields: Plane
+    clean: Plane  # the fields without their noise
     truth: Plane  # the scene at green's instant
-    stride: int = 1  # how many of the camera's cycles each of these is apart
+    elapsed: tuple[int, ...]  # the camera's cycles from the one before to each of these
 
 
 def expose(pictures: list[Plane], sensor: Sensor, rng: np.random.Generator) -> Take:
     """Each (height, width, 3) picture gives one field."""
-    fields = [sensor.expose(picture[..., i % 3], rng) for i, picture in enumerate(pictures)]
+    planes = [np.ascontiguousarray(picture[..., i % 3]) for i, picture in enumerate(pictures)]
     truth = np.stack([sensor.truth(picture).transpose(2, 0, 1) for picture in pictures[1::3]])
-    return Take(np.stack(fields, dtype=np.float32).reshape(truth.shape), truth)
+    fields, clean = (
+        np.stack(list(map(photograph, planes)), dtype=np.float32).reshape(truth.shape)
+        for photograph in (partial(sensor.expose, rng=rng), sensor.truth)
+    )
+    return Take(fields, clean, np.ascontiguousarray(truth), (1,) * len(truth))
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
@@ -78,11 +96,14 @@ def paper_sensor(rng: np.random.Generator) -> Sensor:
     return Sensor(log_uniform(rng, 1e-3, 10**-1.5), log_uniform(rng, 1e-4, 1e-2))
 
 
-def random_sensor(rng: np.random.Generator) -> Sensor:
-    """Draw a camera. The ranges are wide because real tubes differ far more than test levels do."""
+def random_sensor(rng: np.random.Generator, sharp: bool = False) -> Sensor:
+    """Draw a camera, or a `sharp` one, which is likelier to have detail in its finest octave.
+
+    The ranges are wide because real tubes differ far more than test levels do.
+    """
     kind = rng.choice(
         ["clean", "paper", "noisy", "harsh", "tube", "fine tube"],
-        p=[0.04, 0.07, 0.35, 0.04, 0.40, 0.10],
+        p=[0.08, 0.08, 0.36, 0.07, 0.17, 0.24] if sharp else [0.03, 0.05, 0.22, 0.04, 0.52, 0.14],
     )
     match kind:
         case "clean":
@@ -98,10 +119,10 @@ def random_sensor(rng: np.random.Generator) -> Sensor:
             sensor = Sensor(
                 read=log_uniform(rng, 1e-3, 0.03 if fine else 0.012),
                 electrons=log_uniform(
-                    rng, *((0.08, 500) if fine else (0.25, 30 if rng.random() < 0.4 else 5))
+                    rng, *((0.08, 500) if fine else (0.25, 40 if rng.random() < 0.6 else 5))
                 ),
                 gain_shape=1.0 if rng.random() < 0.7 else log_uniform(rng, 0.6, 4),
-                spot_px=max(0.0, rng.uniform(-0.1, 0.9)) if fine else rng.uniform(0.9, 2.0),
+                spot_px=max(0.0, rng.uniform(-0.1, 1.1)) if fine else rng.uniform(0.8, 2.0),
                 halo=rng.uniform(0, 0.6) if rng.random() < (0.4 if fine else 0.05) else 0.0,
                 flashes=log_uniform(rng, 2e-6, 1e-4),
             )

@@ -5,7 +5,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from icmos_models import layout
-from icmos_models.training.dkpnn import Dkpnn, compand, expand
+from icmos_models.training.dkpnn import Dkpnn
+from icmos_models.training.filtering import compand, expand
+from icmos_models.training.format_2 import Format2Dkpnn
 from icmos_models.training.unet import Conv, UNet, read_out
 
 QUALITY_WIDTHS = (48, 64, 96)
@@ -46,4 +48,5 @@ class QualityDkpnn(nn.Module):
     def __init__(self, widths: tuple[int, int, int] = QUALITY_WIDTHS) -> None:
         super().__init__()
         self.widths = widths
-        self.step, self.polisher = Dkpnn(), Polisher(widths)
+        self.step: Dkpnn | Format2Dkpnn = Dkpnn()
+        self.polisher = Polisher(widths)

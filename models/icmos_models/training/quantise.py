@@ -1,4 +1,4 @@
-"""Turns the step's trunk into 8-bit integers, which a CPU convolves about four times as fast."""
+"""Turns the step's networks into 8-bit integers, which a CPU convolves about four times as fast."""
 
 import logging
 from collections.abc import Iterator
@@ -9,29 +9,36 @@ import numpy as np
 import onnx
 import torch
 from onnxruntime.quantization import QuantType, quantize_static
-from onnxscript import optimizer
 
 from icmos_models.layout import PASS_CHANNELS, Plane
 from icmos_models.model_file import POLISH, STEP
+from icmos_models.training import alignment, dkpnn
 from icmos_models.training.dkpnn import Dkpnn, State
 from icmos_models.training.footage import Footage
-from icmos_models.training.quantise_ends import quantise_ends
-from icmos_models.training.sequences import photograph, with_flows
-from icmos_models.training.shots import chart
+from icmos_models.training.patterns import chart
+from icmos_models.training.quantise_ends import quantise_heads, quantise_stem
+from icmos_models.training.sequences import Sequence, photograph, with_priors
 
 CALIBRATION_SEQUENCES = 24
 TRUNK_OPS = ["Add", "Conv", "Relu", "Resize"]
-LARGEST_FOLDED = 10**7  # values
 
 
 def quantise(proto: onnx.ModelProto, model: Dkpnn) -> onnx.ModelProto:
-    proto = optimizer.optimize(
-        proto, input_size_limit=LARGEST_FOLDED, output_size_limit=LARGEST_FOLDED, inline=False
-    )
     names = {value.name for value in proto.graph.input}
+    # In the order in which the step runs them.
+    networks: tuple[alignment.Aligner | Dkpnn | dkpnn.Detailer, ...] = (
+        model.aligner,
+        model,
+        model.detailer,
+    )
+    ranges = (alignment.FEATURE_RANGES, dkpnn.FEATURE_RANGES, dkpnn.DETAIL_RANGES)
+    stems, heads = (
+        [node.name for node in proto.graph.node if node.op_type == "Conv" and end in _place(node)]
+        for end in (".stem", ".heads")
+    )
     with TemporaryDirectory() as folder:
         result = Path(folder, "quantised.onnx")
-        logging.disable(logging.WARNING)  # it advises the optimising that was just done
+        logging.disable(logging.WARNING)  # it advises folding constants, which has been done
         try:
             quantize_static(
                 proto,
@@ -47,14 +54,20 @@ def quantise(proto: onnx.ModelProto, model: Dkpnn) -> onnx.ModelProto:
         finally:
             logging.disable(logging.NOTSET)
         proto = onnx.load(result)
-    quantise_ends(proto.graph, model.trunk.stem.whitening.numpy())
+    for network, inputs, stem, head in zip(networks, ranges, stems, heads, strict=True):
+        quantise_stem(proto.graph, stem, inputs, network.trunk.stem.whitening.numpy())
+        quantise_heads(proto.graph, head, network.heads.ranges)
     return proto
 
 
-def _in_trunk(node: onnx.NodeProto) -> bool:
+def _place(node: onnx.NodeProto) -> str:
+    """The path of the step's module that made it. The polisher stays as it is."""
     place = "".join(entry.value for entry in node.metadata_props if entry.key == "namespace")
-    outside = ".stem" in place or "polisher" in place
-    return "trunk" in place and not outside and node.op_type in TRUNK_OPS
+    return "" if "polisher" in place else place
+
+
+def _in_trunk(node: onnx.NodeProto) -> bool:
+    return ".trunk" in _place(node) and ".stem" not in _place(node) and node.op_type in TRUNK_OPS
 
 
 class _Examples:
@@ -72,11 +85,12 @@ def _feeds(model: Dkpnn) -> Iterator[dict[str, Plane]]:
     rng, gain = np.random.default_rng(0), torch.ones(1)
     footage = Footage([], [chart(rng) for _ in range(8)])
     for _ in range(CALIBRATION_SEQUENCES):
-        sequence = with_flows(photograph(footage, rng), rng)
-        cycles = [part[:4, None].float() for part in (sequence.fields, sequence.flows)]
-        state = State.blank(cycles[0][0])
+        sequence = Sequence(
+            *(p[:4, None].float() for p in with_priors(photograph(footage, False, rng), False, rng))
+        )
+        state = State.blank(sequence.truth[0], sequence.flows[0])
         passes = [torch.zeros(1, PASS_CHANNELS, *state.history.shape[2:])] * 2
-        for fields, flows in zip(*cycles, strict=True):
-            inputs = (fields, flows, gain, *state, *passes)
+        for fields, priors in zip(sequence.fields[:, :, :3], sequence.priors, strict=True):
+            inputs = (fields, priors, gain, *state, *passes)
             yield {k: v.numpy() for k, v in zip(STEP[0] + POLISH[0][2:], inputs, strict=True)}
-            _, state = model(fields, flows, gain, state)
+            _, state, _ = model(fields, priors, gain, state)

@@ -1,24 +1,15 @@
-"""Makes the stem and the heads 8-bit too, with a range for each channel, which stock tools lack."""
+"""Makes the stems and the heads 8-bit too, with a range for each channel; stock tools cannot."""
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-from icmos_models import layout
-
 Values = NDArray[np.float64]
+Ranges = list[tuple[float, float]]
 
 LARGEST_WEIGHT = 63  # with more, sums saturate on x86 processors that lack VNNI
 VECTOR = 16  # a convolution is much faster with a multiple of this many outputs
-FEATURE_RANGES = (
-    [(-0.4, 2.15)] * layout.PICTURE_FEATURES
-    + [(-6.4, 6.35)] * layout.FLOW_CHANNELS
-    + [(-1.0, 1.0)] * layout.MEMORY_CHANNELS
-)
-# In the order of `Dkpnn.heads`, then the bands. They make 0 and 1 exact where that matters.
-HEAD_RANGES = [(-5.12, 5.08), (-0.5, 2.05), (-6.4, 6.35), (-2.56, 2.54), (-3.2, 3.175)]
-HEAD_RANGES += [(-1.6, 1.5875)] * (layout.BANDS - 1)
 
 
 class _Editor:
@@ -65,18 +56,7 @@ class _Editor:
         conv.input[2] = self.insert(conv, "Dequantize", biases, bias_steps, zeros, np.int32, 0)
 
 
-def quantise_ends(graph: onnx.GraphProto, whitening: Values) -> None:
-    editor = _Editor(graph)
-    _stem(
-        editor,
-        next(n for n in graph.node if n.op_type == "Conv" and n.input[0] == "features"),
-        whitening,
-    )
-    splits = (n for n in graph.node if n.op_type == "Split" and len(n.output) == len(HEAD_RANGES))
-    _heads(editor, next(n for n in splits if editor.makers[n.input[0]].op_type == "Conv"))
-
-
-def _grid(ranges: list[tuple[float, float]]) -> tuple[Values, Values]:
+def _grid(ranges: Ranges) -> tuple[Values, Values]:
     low, high = np.array(ranges).T
     steps = (high - low) / 255
     return steps, (-low / steps).round()
@@ -86,9 +66,10 @@ def _weight_steps(weights: Values) -> Values:
     return np.asarray(np.abs(weights).max(axis=1).clip(1e-6) / LARGEST_WEIGHT)
 
 
-def _stem(editor: _Editor, conv: onnx.NodeProto, whitening: Values) -> None:
+def quantise_stem(graph: onnx.GraphProto, name: str, ranges: Ranges, whitening: Values) -> None:
     """Its inputs are near copies, so each weight's rounding error is handed on to the next ones."""
-    steps, zeros = _grid(FEATURE_RANGES)
+    editor, (steps, zeros) = _Editor(graph), _grid(ranges)
+    conv = next(node for node in graph.node if node.name == name)
     weights, bias = editor.take(conv.input[1])[..., 0, 0] * steps, editor.take(conv.input[2])
     weight_steps = _weight_steps(weights) * 1.05  # room for what is handed on
     counts = weights / weight_steps[:, None]
@@ -103,9 +84,11 @@ def _stem(editor: _Editor, conv: onnx.NodeProto, whitening: Values) -> None:
     editor.set_weights(conv, counts, weight_steps, bias - counts @ zeros * weight_steps, 1)
 
 
-def _heads(editor: _Editor, split: onnx.NodeProto) -> None:
-    conv, sizes = editor.makers[split.input[0]], editor.take(split.input[1]).astype(int)
-    steps, zeros = _grid(HEAD_RANGES)
+def quantise_heads(graph: onnx.GraphProto, name: str, ranges: Ranges) -> None:
+    editor, (steps, zeros) = _Editor(graph), _grid(ranges)
+    conv = next(node for node in graph.node if node.name == name)
+    split = next(node for node in graph.node if conv.output[0] in node.input)
+    sizes = editor.take(split.input[1]).astype(int)
     spare = -sizes.sum() % VECTOR
     weights = editor.take(conv.input[1])[..., 0, 0] / steps.repeat(sizes)[:, None]
     bias = editor.take(conv.input[2]) / steps.repeat(sizes) + zeros.repeat(sizes)
@@ -122,8 +105,8 @@ def _heads(editor: _Editor, split: onnx.NodeProto) -> None:
     split.input[0] = editor.insert(split, "Quantize", conv.output[0], 1, 0, np.uint8)
     split.input[1] = editor.constant([*sizes, spare], np.int64)
     after = editor.graph.node[list(editor.graph.node).index(split) + 1]
-    for index, name in enumerate(split.output):
-        split.output[index] = f"{name}_counts"
+    for index, output in enumerate(split.output):
+        split.output[index] = f"{output}_counts"
         editor.insert(
             after,
             "Dequantize",
@@ -131,6 +114,6 @@ def _heads(editor: _Editor, split: onnx.NodeProto) -> None:
             steps[index],
             zeros[index],
             np.uint8,
-            output=name,
+            output=output,
         )
-    split.output.append("spare_counts")
+    split.output.append(f"{name}_spare_counts")

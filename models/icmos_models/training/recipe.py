@@ -10,7 +10,7 @@ from icmos_models.model_file import Family
 from icmos_models.training.noise import Sensor
 
 PRESETS: dict[str, dict[str, Any]] = {
-    "live": {"family": "live", "steps": 40_000, "batch": 6, "crop": 128, "rate": 1.3e-3},
+    "live": {"family": "live", "steps": 40_000, "batch": 6, "crop": 192, "rate": 1.3e-3},
     "quality": {"family": "quality", "steps": 25_000, "batch": 8, "crop": 96, "rate": 1.5e-3},
     "paper": {"family": "paper", "steps": 50_000, "batch": 16, "crop": 128, "rate": 1e-4},
     # A sixty-fourth of the weights and a short run, for a computer with no GPU.
@@ -39,7 +39,7 @@ class Recipe(BaseModel):
     family: Family
     steps: int = Field(ge=1)
     batch: int = Field(ge=1, le=1024)  # for each process
-    crop: int = Field(ge=2 * SIZE_MULTIPLE, le=192, multiple_of=SIZE_MULTIPLE)
+    crop: int = Field(ge=32, le=192, multiple_of=16)  # the sensor's pixels
     rate: float = Field(gt=0, lt=1)
     seed: int = Field(0, ge=0, lt=2**32)
     widths: tuple[Annotated[int, Field(ge=2, le=1024)], ...] | None = None
@@ -52,6 +52,8 @@ class Recipe(BaseModel):
         needed = 1 if self.family is Family.PAPER else 3
         if self.widths is not None and len(self.widths) != needed:
             raise ValueError(f"widths needs {needed} for the {self.family} family")
+        if self.family is Family.LIVE and self.crop % SIZE_MULTIPLE:
+            raise ValueError(f"crop must be a multiple of {SIZE_MULTIPLE} for the live family")
         return self
 
 

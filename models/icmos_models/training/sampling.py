@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from icmos_models import layout
+
 ONNX_DOMAIN, ONNX_NAME = "icmos", "DeformableSample"
 
 
@@ -45,3 +47,29 @@ def stretch(planes: Tensor, height: int, width: int) -> Tensor:
         padding=scale + scale // 2,
         groups=channels,
     ).view(*planes.shape[:2], height, width)
+
+
+def sharp_sample(source: Tensor, offsets: Tensor) -> Tensor:
+    """`deformable_sample`, with its blur undone: for even offsets, nearly a cubic interpolation.
+
+    The history is sampled again at every step, so that blur would otherwise build up.
+    """
+    offsets = stretch(offsets, *source.shape[-2:])
+    samples = deformable_sample(source, offsets)
+    with torch.no_grad():
+        between = offsets - offsets.floor()
+        blur_x, blur_y = (between * (1 - between) / 2).split(1, dim=1)
+        padded, twice = functional.pad(samples, (1, 1, 1, 1), mode="replicate"), 2 * samples
+        blur = blur_x * (padded[..., 1:-1, :-2] + padded[..., 1:-1, 2:] - twice)
+        blur = blur + blur_y * (padded[..., :-2, 1:-1] + padded[..., 2:, 1:-1] - twice)
+    return torch.sub(samples, blur)
+
+
+def enlarge(planes: Tensor) -> Tensor:
+    """Double the size, keeping the mean of each 2x2 pixels. It is far sharper than `stretch`."""
+    near, far = layout.SLOPES
+    taps = torch.tensor([[far, near, 1, -near, -far], [-far, -near, 1, near, far]]).to(planes)
+    kernels = (taps[:, None, :, None] * taps[None, :, None, :]).reshape(4, 1, 5, 5)
+    padded, channels = functional.pad(planes, (2, 2, 2, 2), mode="replicate"), planes.shape[1]
+    children = functional.conv2d(padded, kernels.repeat(channels, 1, 1, 1), groups=channels)
+    return functional.pixel_shuffle(children, 2)

@@ -8,8 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from icmos_models.layout import CELL, FLOW_CHANNELS
+from icmos_models import layout
+from icmos_models.flow import find_flow, pyramid, rooted, warp
+from icmos_models.fused.rows import halved
+from icmos_models.layout import Plane
 from icmos_models.priors import PriorEstimator
+from icmos_models.training.dkpnn import steady_taps
 from icmos_models.training.footage import Footage, to_linear
 from icmos_models.training.noise import (
     Sensor,
@@ -22,35 +26,53 @@ from icmos_models.training.noise import (
 from icmos_models.training.shots import film, play
 
 CHUNK = 3  # cycles that one gradient step sees; the state carries on into the next
+SIZES = {True: ((192, 256), (128, 160)), False: ((288, 352), (192, 256))}  # binned?: usual, calm
+TAUGHT = layout.OFFSET_CHANNELS
+DOUBTFUL = 0.03  # a teacher's flow that leaves this error in the rooted light counts half
 
 
 class Sequence(NamedTuple):
     """Each is (cycles, channels, height, width); a batch has its own axis after the cycles."""
 
-    fields: Tensor
-    flows: Tensor
+    fields: Tensor  # and any other pictures that go into the network
     truth: Tensor
+    flows: Tensor  # (x, y) pairs for each cell: the priors', then the teacher's
+    cues: Tensor  # the rest of the priors, then the trust in each of the teacher's flows
+
+    @property
+    def priors(self) -> Tensor:
+        return torch.cat(
+            [self.flows[..., :-TAUGHT, :, :], self.cues[..., : -TAUGHT // 2, :, :]], -3
+        )
+
+    @property
+    def teaching(self) -> tuple[Tensor, Tensor]:
+        return self.flows[..., -TAUGHT:, :, :], self.cues[..., -TAUGHT // 2 :, :, :]
 
 
-def photograph(footage: Footage, rng: np.random.Generator, tube: Sensor | None = None) -> Take:
+def photograph(
+    footage: Footage, binned: bool, rng: np.random.Generator, tube: Sensor | None = None
+) -> Take:
     """Red, green and blue come from three neighbouring pictures, which makes the fringes."""
-    calm = rng.random() < 0.1
+    calm = rng.random() < 0.08
     cycles = CHUNK * int(rng.integers(8, 17) if calm else rng.integers(1, 5))
-    size = (192, 224) if calm else (288, 384)
-    # A denoiser that is slower than the camera sees only every second or third cycle.
-    stride = int(rng.choice([1, 2, 3], p=[0.88, 0.09, 0.03]))
-    filmed = 3 * cycles * stride
-    cut = int(rng.integers(1, filmed)) if rng.random() < 0.1 else 0
-    shots = (film(footage, length, size, calm, rng) for length in (cut, filmed - cut) if length)
-    pictures = [p for i, p in enumerate(chain.from_iterable(shots)) if i // 3 % stride == 0]
+    # A denoiser that is slower than the camera skips cycles.
+    most_skipped = rng.choice([0, 1, 2, 7], p=[0.86, 0.06, 0.05, 0.03])
+    elapsed = 1 + rng.integers(most_skipped // 3, most_skipped + 1, cycles)
+    moments = (3 * (elapsed.cumsum() - elapsed[0])[:, None] + (0, 1, 2)).ravel().tolist()
+    cut = int(rng.integers(1, len(moments))) if rng.random() < 0.1 else 0
+    size, scale = SIZES[binned][calm], 0.5 if binned else 1.0
+    shots = (film(footage, m, size, scale, calm, rng) for m in (moments[:cut], moments[cut:]) if m)
+    pictures = list(chain.from_iterable(shots))
     if rng.random() < 0.08:
-        change, light = rng.integers(len(pictures)), log_uniform(rng, 0.3, 2)
+        change, light = 3 * rng.integers(cycles), np.float32(log_uniform(rng, 0.2, 3))
         pictures[change:] = [light * picture for picture in pictures[change:]]
 
-    sensor = random_sensor(rng)
+    sensor = random_sensor(rng, sharp=not binned)
     if tube and tube.electrons and rng.random() < 0.5:
         sensor = replace(tube, electrons=tube.electrons * log_uniform(rng, 0.3, 3))
-    return expose(pictures, sensor, rng)._replace(stride=stride)
+    take = expose(pictures, sensor.binned() if binned else sensor, rng)
+    return take._replace(elapsed=tuple(elapsed.tolist()))
 
 
 def photograph_as_in_paper(footage: Footage, side: int, rng: np.random.Generator) -> Take:
@@ -63,15 +85,44 @@ def photograph_as_in_paper(footage: Footage, side: int, rng: np.random.Generator
     return expose(list(linear), paper_sensor(rng), rng)
 
 
-def with_flows(take: Take, rng: np.random.Generator) -> Sequence:
-    estimator = PriorEstimator(reduction=int(rng.choice([1, 2, 4], p=[0.15, 0.5, 0.35])))
-    flows = np.stack([estimator.estimate(cycle, take.stride).flows for cycle in take.fields])
-    return Sequence(*(torch.from_numpy(part).half() for part in (take.fields, flows, take.truth)))
+def with_priors(take: Take, binned: bool, rng: np.random.Generator) -> Sequence:
+    """Add the priors, and the flows of the clean pictures, which teach the offsets."""
+    fields, clean, truth = (
+        part if binned else np.stack([halved(cycle) for cycle in part]) for part in take[:3]
+    )
+    estimator = PriorEstimator(fine=rng.random() < 0.1)
+    found = [estimator.estimate(*timed) for timed in zip(fields, take.elapsed, strict=True)]
+    # A whole picture usually has brighter parts than so small a one, and so gets less gain.
+    gain = float(np.median([priors.gain for priors in found])) ** min(1, rng.uniform(0.2, 1.5))
+    priors = torch.from_numpy(np.stack([priors.planes for priors in found]))
+    taught, trust = map(torch.from_numpy, _teach(rooted(clean, gain), rooted(truth, gain)))
+    lifted = torch.from_numpy(take.fields) * gain
+    parts = (
+        [lifted, steady_taps(lifted, priors, binned)],
+        [torch.from_numpy(take.truth) * gain],
+        [priors[:, : layout.FLOW_CHANNELS], taught],
+        [priors[:, layout.FLOW_CHANNELS :], trust],
+    )
+    return Sequence(*(torch.cat(part, dim=1).half() for part in parts))
 
 
-def without_flows(take: Take) -> Sequence:
-    cycles, _, height, width = take.truth.shape
-    flows = torch.zeros(cycles, FLOW_CHANNELS, height // CELL, width // CELL).half()
+def _teach(fields: Plane, truth: Plane) -> tuple[Plane, Plane]:
+    """The flows to red, to blue and to the last frame, and how far each can be trusted."""
+    flows, errors, light = [], [], truth.mean(axis=1)
+    for cycle, (red, _, blue) in enumerate(fields):
+        pairs = (truth[cycle, 0], red), (truth[cycle, 2], blue), light[[cycle, max(0, cycle - 1)]]
+        for here, there in pairs:
+            flows.append(find_flow(pyramid(here), pyramid(there)))
+            errors.append(np.square(here - warp(there, flows[-1])))
+    cells = (len(fields), -1, *flows[0].shape[1:])
+    trust = 1 / (1 + halved(halved(np.stack(errors))).reshape(cells) / DOUBTFUL**2)
+    trust[0, 2] = 0
+    return np.reshape(flows, cells), trust.astype(np.float32)
+
+
+def without_priors(fields: Plane, truth: Plane) -> Sequence:
+    cycles, _, height, width = truth.shape
+    nothing = torch.zeros(cycles, 0, height // layout.CELL, width // layout.CELL)
     return Sequence(
-        torch.from_numpy(take.fields).half(), flows, torch.from_numpy(take.truth).half()
+        torch.from_numpy(fields).half(), torch.from_numpy(truth).half(), nothing, nothing
     )

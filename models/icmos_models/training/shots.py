@@ -1,6 +1,6 @@
-"""Films clean footage again with a moving camera and moving cut-outs, one picture a field."""
+"""Films clean footage again with a moving camera, cut-outs and lamps, one picture a field."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -8,53 +8,79 @@ import numpy as np
 from numpy.typing import NDArray
 
 from icmos_models.layout import Plane
+from icmos_models.training.cut_outs import CutOut, Maker, placement
 from icmos_models.training.footage import Footage, Picture
+from icmos_models.training.lamps import lamps
 from icmos_models.training.noise import log_uniform
-
-Track = NDArray[np.float64]  # (fields, 3): x and y in pixels, and an angle in degrees
-
-
-@dataclass(frozen=True, slots=True)
-class CutOut:
-    rgba: Picture
-    track: Track
+from icmos_models.training.paths import camera_path
+from icmos_models.training.patterns import chart
 
 
 def film(
-    footage: Footage, fields: int, size: tuple[int, int], calm: bool, rng: np.random.Generator
+    footage: Footage,
+    moments: Sequence[int],
+    size: tuple[int, int],
+    scale: float,
+    calm: bool,
+    rng: np.random.Generator,
 ) -> Iterator[Plane]:
-    """Yield (height, width, 3) linear pictures of one shot. A `calm` one suits long averaging."""
-    real_motion = bool(footage.clips) and rng.random() < (0.25 if calm else 0.65)
+    """Yield a (height, width, 3) linear picture of one shot for each field number in `moments`.
+
+    `scale` is its pixels for each of the sensor's. A `calm` shot suits long averaging.
+    """
+    fields = moments[-1] + 1
+    real_motion = bool(footage.clips) and rng.random() < (0.25 if calm else 0.62)
     if real_motion:
-        step = rng.choice([1, 2, 3], p=[0.75, 0.18, 0.07])
+        step = rng.choice([1, 2, 3], p=[0.7, 0.22, 0.08])
         backdrops = play(footage.clips[rng.integers(len(footage.clips))], fields, step, rng)
+    elif rng.random() < 0.12:
+        backdrops = [chart(rng)] * fields
     else:
-        backdrops = [chart(rng) if rng.random() < 0.12 else _pick_still(footage, rng)] * fields
-    tripod = rng.random() < (0.75 if calm else 0.45 if real_motion else 0.25)
-    camera = np.zeros((fields, 3)) if tripod else camera_track(fields, 0.7 if calm else 7, rng)
-    cut_outs = [
-        _cut_out(footage, fields, size, rng)
-        for _ in range(rng.integers(1, 7) if rng.random() < (0.3 if real_motion else 0.75) else 0)
-    ]
+        backdrops = [footage.stills[rng.integers(len(footage.stills))]] * fields
+    tripod = rng.random() < (0.75 if calm else 0.55 if real_motion else 0.35)
+    fastest = scale * (1 if calm else 11)
+    camera = np.zeros((fields, 3)) if tripod else camera_path(fields, fastest, rng)
+    cut_outs = _cut_outs(Maker(footage.stills, fields, size, scale, rng), real_motion)
+    lit = lamps(fields, size, scale, rng) if rng.random() < (0.12 if real_motion else 0.4) else []
 
     height, width = size
     source = np.array(backdrops[0].shape[1::-1])
-    zoom = max(
-        1.0 if rng.random() < 0.65 else log_uniform(rng, 0.8, 2.2), *((width, height) / source)
-    )
+    # Footage is kept at about half the sensor's size, and cameras' own video is softer than it.
+    zoom = 1.0 if rng.random() < 0.45 else log_uniform(rng, 0.75 + scale / 5, 1 + scale)
+    zoom = max(zoom, *((width, height) / source))
     centre = (
         source / 2 + rng.uniform(-0.5, 0.5, 2) * (source - np.array((width, height)) / zoom)
     ).round()
     grade = _grade(rng)
-    for index, backdrop in enumerate(backdrops):
-        x, y, angle = camera[index]
-        view = _placement(centre, (width / 2 + x, height / 2 + y), angle, zoom)
+    night = np.float32(log_uniform(rng, 0.03, 0.5) if lit and rng.random() < 0.7 else 1)
+    haze = np.float32(rng.uniform(0, 0.03) if night < 1 and rng.random() < 0.5 else 0)
+    to_linear = grade.to_linear * night + haze
+    for moment in moments:
+        x, y, angle = camera[moment]
+        view = placement(centre, (width / 2 + x, height / 2 + y), angle, zoom)
         picture = cv2.warpAffine(
-            backdrop, view, (width, height), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT
+            backdrops[moment], view, size[::-1], None, cv2.INTER_CUBIC, cv2.BORDER_REFLECT
         )
         for cut_out in cut_outs:
-            _paste(np.asarray(picture), cut_out.rgba, cut_out.track[index] + (x, y, 0))
-        yield np.asarray(cv2.LUT(cv2.transform(picture, grade.mix), grade.to_linear), np.float32)
+            cut_out.paste(np.asarray(picture), moment, camera)
+        linear = np.asarray(cv2.LUT(cv2.transform(picture, grade.mix), to_linear), np.float32)
+        for lamp in lit:
+            lamp.shine(linear, moment, camera)
+        yield linear
+
+
+def _cut_outs(maker: Maker, real_motion: bool) -> list[CutOut]:
+    kinds = (  # how to make one, its chance over a photograph and over a video, and how many
+        (maker.sign, 0.35, 0.08, 6),
+        (maker.drifting, 0.55, 0.22, 6),
+        (maker.fast, 0.4, 0.15, 2 + maker.fields // 3),
+    )
+    return [
+        make()
+        for make, *chances, most in kinds
+        if maker.rng.random() < chances[real_motion]
+        for _ in range(maker.rng.integers(most) + 1)
+    ]
 
 
 def play(
@@ -64,82 +90,6 @@ def play(
     there_and_back = clip + clip[-2:0:-1]
     start = rng.integers(len(there_and_back))
     return [there_and_back[(start + step * i) % len(there_and_back)] for i in range(fields)]
-
-
-def _pick_still(footage: Footage, rng: np.random.Generator) -> Picture:
-    return footage.stills[rng.integers(len(footage.stills))]
-
-
-def chart(rng: np.random.Generator) -> Picture:
-    """Flat patches with hard edges, which photographs lack and lab scenes are full of."""
-    chart = np.full((1024, 1024, 3), rng.uniform(0, 1) ** 2 * 200, np.uint8)
-    for _ in range(int(log_uniform(rng, 4, 80))):
-        sides = (log_uniform(rng, 6, 400), log_uniform(rng, 30, 400))
-        box = (tuple(rng.uniform(0, 1024, 2)), sides, rng.choice([0, 90, rng.uniform(0, 180)]))
-        corners = cv2.boxPoints(box).astype(np.int32)
-        cv2.fillConvexPoly(chart, corners, rng.uniform(0, 255, 3).tolist(), cv2.LINE_AA)
-    sharp = cv2.resize(chart, (512, 512), interpolation=cv2.INTER_AREA)
-    return np.asarray(cv2.GaussianBlur(sharp, (0, 0), log_uniform(rng, 0.2, 4)), np.uint8)
-
-
-def wander(fields: int, speed: float, rng: np.random.Generator) -> Track:
-    """A smooth path about zero, whose typical step is `speed`."""
-    time = np.arange(fields)[:, None] - fields / 2
-    track = time * rng.normal(0, speed * 0.6, 3) * min(1, 24 / fields)
-    for _ in range(2):
-        rate = log_uniform(rng, 0.05, 0.7)
-        track += np.sin(rate * time + rng.uniform(0, 7, 3)) * rng.normal(0, speed * 0.6, 3) / rate
-    return np.asarray(track - track.mean(axis=0))
-
-
-def camera_track(fields: int, fastest: float, rng: np.random.Generator) -> Track:
-    track = wander(fields, log_uniform(rng, fastest / 25, fastest), rng)
-    if fastest > 1 and rng.random() < 0.18:  # jolts, which no other field predicts
-        track += rng.normal(0, log_uniform(rng, 0.3, 12), track.shape)
-    return track * (1, 1, 0.05)
-
-
-def _cut_out(
-    footage: Footage, fields: int, size: tuple[int, int], rng: np.random.Generator
-) -> CutOut:
-    side = int(log_uniform(rng, 14, 220))
-    still = _pick_still(footage, rng)
-    top, left = (rng.integers(max(1, length - side)) for length in still.shape[:2])
-    texture = cv2.resize(still[top : top + side, left : left + side], (side, side))
-    if rng.random() < 0.4:  # strong plain colours are where flow between colours fails
-        paint = rng.uniform(0, 1)
-        texture = (texture * (1 - paint) + rng.beta(0.6, 0.6, 3) * 255 * paint).astype(np.uint8)
-    corners = rng.integers(4, 24)
-    angles = np.linspace(0, 2 * np.pi, corners, endpoint=False)
-    radii = rng.uniform(rng.uniform(0.2, 1), 1, corners) * (side / 2 - 3)
-    outline = np.stack([np.cos(angles) * radii * rng.uniform(0.3, 1), np.sin(angles) * radii], 1)
-    alpha = np.zeros((side, side), np.uint8)
-    cv2.fillPoly(alpha, [(outline + side / 2).astype(np.int32)], 255, cv2.LINE_AA)
-    rgba = cv2.GaussianBlur(np.dstack([texture, alpha]), (0, 0), log_uniform(rng, 0.3, 1.5))
-    start = (rng.uniform(0, size[1]), rng.uniform(0, size[0]), rng.uniform(0, 360))
-    track = wander(fields, log_uniform(rng, 0.4, 11), rng) * (1, 1, 0.4) + start
-    return CutOut(np.asarray(rgba, np.uint8), track)
-
-
-def _placement(
-    pivot: NDArray[np.float64], target: tuple[float, float], angle: float, zoom: float
-) -> NDArray[np.float64]:
-    """The affine map that turns and zooms about `pivot`, and puts it on `target`."""
-    matrix = np.asarray(cv2.getRotationMatrix2D(tuple(pivot), angle, zoom), np.float64)
-    matrix[:, 2] += target - pivot
-    return matrix
-
-
-def _paste(picture: Picture, rgba: Picture, pose: NDArray[np.float64]) -> None:
-    x, y, angle = pose
-    radius = len(rgba) / 2
-    top, left = max(0, int(y - radius)), max(0, int(x - radius))
-    area = picture[top : max(0, int(y + radius)), left : max(0, int(x + radius))]
-    if area.size:
-        matrix = _placement(np.full(2, radius), (x - left, y - top), angle, 1)
-        layer = cv2.warpAffine(rgba, matrix, area.shape[1::-1])
-        alpha = layer[..., 3].astype(np.float32) / 255
-        area[:] = cv2.blendLinear(np.ascontiguousarray(layer[..., :3]), area, alpha, 1 - alpha)
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,11 +4,11 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext
 from functools import partial
-from itertools import islice
+from itertools import cycle, islice
 from pathlib import Path
 
 import torch
-from torch import Tensor, distributed
+from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torch.utils.tensorboard import SummaryWriter
@@ -17,11 +17,12 @@ from icmos_models.errors import ModelError
 from icmos_models.model_file import Family, ModelFile
 from icmos_models.runtime import cpu_threads
 from icmos_models.training import checkpoint
-from icmos_models.training.batches import Batch, Batches
+from icmos_models.training.batches import Batch
 from icmos_models.training.checkpoint import NETWORKS, Checkpoint, Network
 from icmos_models.training.dkpnn import Dkpnn
 from icmos_models.training.export import export
 from icmos_models.training.footage import Footage
+from icmos_models.training.format_2 import Format2Dkpnn
 from icmos_models.training.lessons import Lesson, LiveLesson, PaperLesson, QualityLesson
 from icmos_models.training.loss import encode
 from icmos_models.training.polisher import QualityDkpnn
@@ -42,7 +43,7 @@ def new_network(recipe: Recipe) -> Network:
 
 def lesson_for(recipe: Recipe, model: Network, footage: Footage) -> Lesson:
     photographer = partial(photograph, footage, tube=recipe.tube.sensor() if recipe.tube else None)
-    if isinstance(model, Dkpnn):
+    if isinstance(model, Dkpnn | Format2Dkpnn):
         return LiveLesson(recipe, model, photographer)
     if isinstance(model, QualityDkpnn):
         step = ModelFile(export(model.step), Path("its live network"))
@@ -70,12 +71,14 @@ def train(
         workers = (
             spare_cores * (device.type == "cuda") if recipe.workers is None else recipe.workers
         )
-        shape = (recipe.batch, recipe.crop, lesson.cycles, lesson.crops_per_sequence)
-        source = Batches(lesson.maker(), *shape, (recipe.seed, done, rank))
-        stream = (batch.to(device) for batch in source.stream(max(0, workers)))
+        turns = lesson.sources((recipe.seed, done, rank))
+        streams = {source: source.stream(max(0, workers)) for source in dict.fromkeys(turns)}
+        stream = (next(streams[source]).to(device) for source in cycle(turns))
         if new:
             lesson.prepare(list(islice(stream, min(recipe.steps, PREPARING_BATCHES))))
-        shared = DistributedDataParallel(lesson) if distributed.is_initialized() else lesson
+        shared: nn.Module = lesson
+        if distributed.is_initialized():  # binned batches leave the finest octave's network unused
+            shared = DistributedDataParallel(lesson, find_unused_parameters=True)
         optimisers = lesson.optimisers()
         settling = min(SETTLING_STEPS, 1 + recipe.steps // 10)
         average = AveragedModel(model, multi_avg_fn=get_ema_multi_avg_fn(1 - 1 / settling))

@@ -1,6 +1,7 @@
-"""The convolutional trunk, which works on cells of 4x4 pixels."""
+"""The layers that the networks are made of, and their trunk, which works on cells of pixels."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -16,6 +17,12 @@ def half_precision(module: nn.Module, x: Tensor) -> torch.autocast:
         torch.cuda.is_bf16_supported(including_emulation=False) if x.is_cuda else CPU_HAS_BFLOAT16
     )
     return torch.autocast(x.device.type, torch.bfloat16, enabled=module.training and native)
+
+
+def _pointwise(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    # Dilation means nothing to a 1x1 kernel, but on one thread it makes torch use its fast library.
+    dilation = 1 if torch.onnx.is_in_onnx_export() else 2
+    return functional.conv2d(x, weight[..., None, None], bias, dilation=dilation)
 
 
 class Conv(nn.Module):
@@ -47,8 +54,40 @@ def read_out(heads: Sequence[nn.Module], x: Tensor) -> list[Tensor]:
     weights, biases = (
         tuple(head.get_parameter(name) for head in heads) for name in ("weight", "bias")
     )
-    planes = functional.conv2d(x, torch.cat(weights)[..., None, None], torch.cat(biases))
+    planes = _pointwise(x, torch.cat(weights), torch.cat(biases))
     return list(torch.split(planes.contiguous(), [len(bias) for bias in biases], dim=1))
+
+
+class Heads(nn.ModuleDict):
+    """Named 1x1 convolutions, each with its count of outputs and the range that they are held to.
+
+    An 8-bit export has the same ranges, so it loses nothing at their ends.
+    """
+
+    def __init__(self, inputs: int, **heads: tuple[int, float, float]) -> None:
+        super().__init__(
+            {name: Conv(inputs, head[0], 1, gain=0.01) for name, head in heads.items()}
+        )
+        self.ranges = [head[1:] for head in heads.values()]
+
+    def forward(self, x: Tensor) -> dict[str, Tensor]:
+        outputs = zip(self, read_out([*self.values()], x), self.ranges, strict=True)
+        limit = _Limit.apply if self.training else torch.clamp
+        return {name: limit(planes, *limits) for name, planes, limits in outputs}
+
+
+class _Limit(torch.autograd.Function):
+    """A clamp that still passes the gradients which would bring a value back inside."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, low: float, high: float) -> Tensor:
+        limited = x.clamp(low, high)
+        ctx.save_for_backward(x - limited)
+        return limited
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return gradient * (gradient * ctx.saved_tensors[0] >= 0), None, None
 
 
 class Blocks(nn.ModuleList):
@@ -88,29 +127,35 @@ class WhitenedStem(nn.Module):
         self.whitening.copy_(axes * (variances + 1e-3).rsqrt() @ axes.T)
 
     def forward(self, x: Tensor) -> Tensor:
-        weight = self.weight @ self.whitening
-        return functional.conv2d(x, weight[..., None, None], self.bias - weight @ self.mean)
+        weight, x = self.weight @ self.whitening, x.contiguous(memory_format=torch.channels_last)
+        return _pointwise(x, weight, self.bias - weight @ self.mean)
 
 
 class UNet(nn.Module):
     """Three levels. Returns features for each cell, and for each block of 2x2 cells."""
 
-    def __init__(self, inputs: int, widths: tuple[int, int, int]) -> None:
+    def __init__(
+        self,
+        inputs: int,
+        widths: tuple[int, int, int],
+        depths: Sequence[tuple[int, ...]] = ((1, 1), (1, 1, 2, 1), (1, 1), (1, 1)),
+    ) -> None:
+        """`depths` are the dilations of the middle, coarse, middle and fine blocks, in turn."""
         super().__init__()
         fine, middle, coarse = widths
         self.stem = WhitenedStem(inputs, 2 * fine)
         self.squeeze = Conv(2 * fine, fine, 1, gain=1.2)
         self.to_middle = Conv(fine, middle, stride=2)
-        self.middle_in = Blocks(middle, (1, 1))
+        self.middle_in = Blocks(middle, depths[0])
         self.to_coarse = Conv(middle, coarse, stride=2)
-        self.coarse = Blocks(coarse, (1, 1, 2, 1))
+        self.coarse = Blocks(coarse, depths[1])
         self.from_coarse = Conv(coarse, middle, 1, gain=0.5)
-        self.middle_out = Blocks(middle, (1, 1))
+        self.middle_out = Blocks(middle, depths[2])
         self.from_middle = Conv(middle, fine, 1, gain=0.5)
-        self.fine_out = Blocks(fine, (1, 1))
+        self.fine_out = Blocks(fine, depths[3])
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        x = self.stem(features.contiguous(memory_format=torch.channels_last)).relu()
+        x = self.stem(features).relu()
         # The stem stays in float32: bfloat16 would round the small differences away.
         with half_precision(self, x):
             fine = self.squeeze(x)
@@ -119,6 +164,21 @@ class UNet(nn.Module):
             middle = self.middle_out(middle + _double(self.from_coarse(coarse)))
             fine = self.fine_out(fine + _double(self.from_middle(middle)))
         return fine.to(features.dtype), middle.to(features.dtype)
+
+
+class ShallowNet(nn.Module):
+    """One level, which sees three cells across."""
+
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        self.stem = WhitenedStem(inputs, width)
+        self.blocks, self.mix = Blocks(width, (1,)), Conv(width, width, 1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        x = torch.relu(self.stem(features))
+        with half_precision(self, x):
+            x = torch.relu(self.mix(self.blocks(x)))
+        return x.to(features.dtype)
 
 
 def _double(x: Tensor) -> Tensor:
