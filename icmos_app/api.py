@@ -15,8 +15,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from icmos_app.errors import InputError
-from icmos_app.files.foreign import Reading
+from icmos_app.errors import InputError, without_hint
+from icmos_app.files.options import ImportOptions
 from icmos_app.lab import metrics
 from icmos_app.lab.metrics import Metrics, Region
 from icmos_app.lab.procedure import Feed
@@ -146,12 +146,22 @@ def open_simulated(width: int = 1280, height: int = 1024) -> Video:
 
 
 def open_file(
-    path: Name, *, black: float | None = None, white: float | None = None, order: str | None = None
+    path: Name,
+    *,
+    black: float | None = None,
+    white: float | None = None,
+    order: str | None = None,
+    offset: int = 0,
+    mono: bool = False,
+    gamma: float | None = None,
+    rate: float | None = None,
 ) -> Video:
-    """A session, or any file or folder that `icmos denoise` reads. Estimates come as warnings."""
-    source = replay_source(Path(path), Reading(black, white, order))
+    """A session, or any file or folder that `icmos denoise` reads. Assumptions come as warnings."""
+    source = replay_source(
+        Path(path), ImportOptions(black, white, order, offset, mono, gamma, rate)
+    )
     for note in source.notes:
-        warnings.warn(note, stacklevel=2)
+        warnings.warn(without_hint(note), stacklevel=2)
     return Video(source)
 
 

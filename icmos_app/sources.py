@@ -1,12 +1,13 @@
 """Where video comes from: a rig, the simulated rig, or a recording."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from icmos_app.files.foreign import Reading
+from icmos_app.files.foreign import ForeignFieldReader
 from icmos_app.files.opening import open_reel
-from icmos_app.files.reel import SIMULATED
+from icmos_app.files.options import ImportOptions
+from icmos_app.files.reel import SIMULATED, Reel
 from icmos_app.lab.bench import Bench
 from icmos_app.lab.regions import Area, simulated_areas
 from icmos_app.pipeline.denoise import FieldStream
@@ -31,12 +32,22 @@ class Source:
     rig_config: RigConfig | None = None
     usual_areas: Sequence[Area] = ()  # where the scene is known
     player: Player | None = None
-    reading: Reading | None = None
-    notes: Sequence[str] = ()  # on what had to be estimated
+    session_options: ImportOptions = field(default_factory=ImportOptions)
+    notes: Sequence[str] = ()  # on what had to be assumed or left out
 
     @property
     def simulated(self) -> bool:
         return SIMULATED in self.caution
+
+    @property
+    def foreign(self) -> ForeignFieldReader | None:
+        reel = self.player.reel if self.player else None
+        return reel if isinstance(reel, ForeignFieldReader) else None
+
+    @property
+    def options(self) -> ImportOptions:
+        """With which its recording would open again as it is now."""
+        return self.foreign.options if self.foreign else self.session_options
 
     @property
     def rig(self) -> Rig | None:
@@ -84,15 +95,21 @@ def simulated_source(size: tuple[int, int] = SENSOR_SIZE) -> Source:
     return Source("Simulated rig", rig.fields, SIMULATED, bench, usual_areas=simulated_areas(size))
 
 
-def replay_source(path: Path, reading: Reading | None = None) -> Source:
+def replay_source(path: Path, options: ImportOptions | None = None) -> Source:
     notes: list[str] = []
-    player = Player(reel := open_reel(path, reading or Reading(), notes.append))
+    options = options or ImportOptions()
+    return replace(
+        source_of(open_reel(path, options, notes.append), notes), session_options=options
+    )
+
+
+def source_of(reel: Reel, notes: Sequence[str]) -> Source:
+    player = Player(reel)
     return Source(
         reel.path.absolute().name,
         player.fields,
         f"REPLAY, {SIMULATED}" if reel.simulated else "REPLAY",
         usual_areas=simulated_areas((reel.width, reel.height)) if reel.simulated else (),
         player=player,
-        reading=reading or Reading(),
         notes=notes,
     )

@@ -1,14 +1,17 @@
 """Every kind of file, damaged at random, is read or refused in words. See docs/developing.md."""
 
+import gzip
 import shutil
 import tracemalloc
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -17,8 +20,9 @@ from icmos_app.bench.samples import Samples
 from icmos_app.enhance.photo import read_photo
 from icmos_app.errors import USER_ERRORS
 from icmos_app.export.job import Export, Order
-from icmos_app.files.foreign import Reading
+from icmos_app.files import remembered
 from icmos_app.files.opening import describe, open_reel
+from icmos_app.files.options import ImportOptions
 from icmos_app.lab.calibration_file import read_calibration
 from icmos_app.lab.metrics import Region
 from icmos_app.lab.setup import read_setup
@@ -60,7 +64,7 @@ LAB = """version = 1\ntube_gain = "7"
 
 def play(path):
     describe(path, with_index=True)
-    with open_reel(path, Reading(), lambda _: None) as reel:
+    with open_reel(path, ImportOptions(), lambda _: None) as reel:
         assembler = Assembler()
         for start in islice(reel.cycles(), 3):
             *_, cycle = (assembler.add(reel.field(start + step)) for step in range(3))
@@ -77,8 +81,30 @@ def recall(path):
     assert 0 <= Habits.recall().look.wipe <= 1
 
 
+def recall_imports(path):
+    preferences.keep(remembered.NOTE, path.read_text("latin-1"))
+    fields = path.with_name("fields.tiff")
+    open_reel(fields, remembered.recall_options(fields) or ImportOptions(), lambda _: None).close()
+
+
+def write_channels(folder):
+    planes, names = np.arange(960, dtype=np.uint16).reshape(2, 3, 10, 16), ["B", "G", "R"]
+    timed = {"DeltaT": [0.1 * n for n in range(6)]}
+    ome = {"axes": "TCYX", "Channel": {"Name": names}, "Plane": timed}
+    tifffile.imwrite(folder / "channels.ome.tif", planes, photometric="minisblack", metadata=ome)
+    imagej = {"axes": "TCYX", "Labels": names * 2, "finterval": 0.1, "cf": 0, "c0": -5, "c1": 1}
+    tifffile.imwrite(folder / "channels.tif", planes, imagej=True, metadata=imagej)
+    palette = np.arange(1024).astype(np.uint8).reshape(256, 4)
+    with av.open(folder / "palette.avi", "w") as file:
+        stream = file.add_stream("rawvideo", 10, width=16, height=10, pix_fmt="pal8")
+        for plane in planes.reshape(6, 10, 16).astype(np.uint8):
+            file.mux(stream.encode(av.VideoFrame.from_ndarray((plane, palette), "pal8")))
+
+
 READERS = {
-    **{f"fields.{kind}": play for kind in ("tiff", "fits", "npy", "ser", "spe")},
+    **{f"fields.{kind}": play for kind in ("tiff", "fits", "npy", "ser", "spe", "sif", "fits.fz")},
+    **dict.fromkeys(("ndtiff/NDTiff.index", "ndtiff/NDTiffStack.tif"), play_folder),
+    **dict.fromkeys(("channels.ome.tif", "channels.tif", "palette.avi", "fields.fits.gz"), play),
     "movie.mp4": play,
     "export.ome.tif": play,
     "fields/3.png": play_folder,
@@ -94,6 +120,7 @@ READERS = {
     "recipe.toml": lambda path: make_recipe(read_toml(path, "recipe")),
     "live.onnx": ModelFile.read,
     "habits.json": recall,
+    "imports.json": recall_imports,
     "region.txt": lambda path: Region.parse(path.read_text("latin-1")),
 }
 
@@ -106,7 +133,12 @@ def folder(tmp_path_factory):
     )
     shutil.copytree(Path(__file__).parent / "data/session-calibration-format-1", folder / "session")
     samples.write_foreign(folder)
-    with open_reel(folder / "session", Reading(), print) as reel:
+    write_channels(folder)
+    (folder / "fields.fits.gz").write_bytes(gzip.compress((folder / "fields.fits").read_bytes()))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv(preferences.STATE_VARIABLE, str(folder))
+        remembered.remember_options(folder / "fields.tiff", ImportOptions(3, 900, "BGR", 1, rate=9))
+    with open_reel(folder / "session", ImportOptions(), print) as reel:
         for name in ("movie.mp4", "export.ome.tif"):
             Export(reel, Order(folder / name)).run(None)
     for name in ("photo.png", "photo.jpg"):

@@ -16,8 +16,8 @@ from icmos_app.bench.pipeline import seconds_for
 from icmos_app.bench.samples import STORED_CYCLES, Samples
 from icmos_app.errors import InputError
 from icmos_app.export.job import Export, Order
-from icmos_app.files.foreign import Reading
 from icmos_app.files.opening import open_reel
+from icmos_app.files.options import ImportOptions
 from icmos_app.lab import defects
 from icmos_app.preferences import STATE_VARIABLE
 from icmos_app.window.bench import time_live, time_replay
@@ -52,10 +52,10 @@ def _python(samples: Samples, session: Path, denoiser: Denoiser, frames: int) ->
     folder = session.parent
 
     def read(path: Path) -> None:
-        with open_reel(path, Reading(black=0, white=1023), lambda _: None) as reel:
+        with open_reel(path, ImportOptions(black=0, white=1023), lambda _: None) as reel:
             deque(map(reel.pixels, range(min(reel.count, 3 * STORED_CYCLES))), 0)
 
-    with open_reel(session, Reading(), lambda _: None) as reel:
+    with open_reel(session, ImportOptions(), lambda _: None) as reel:
         for kind, output in EXPORTS.items():
             export = Export(reel, Order(folder / output))
             yield f"export {kind}, a frame", seconds_for(partial(export.run, denoiser)) / frames

@@ -58,4 +58,4 @@ def main() -> None:
         log.exception("Stopped.")
         expected = isinstance(error, (*USER_ERRORS, MemoryError))
         hint = "" if expected else " (`icmos doctor --bundle FILE.zip` makes a bug report)"
-        sys.exit(f"icmos: {explain(error)}{hint}")
+        sys.exit(f"icmos: {explain(error, with_hint=True)}{hint}")

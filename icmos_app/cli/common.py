@@ -19,21 +19,29 @@ DEFAULT_MODEL = "live"
 LONGEST_RUN_S = 2_000_000  # Qt's timers count milliseconds in 32 bits
 
 Model = Annotated[str, typer.Option(metavar="NAME|FILE", help="A shipped model, or a model file.")]
-Black = Annotated[float | None, typer.Option(help="Counts for no light. Estimated if not given.")]
+Black = Annotated[
+    float | None,
+    typer.Option(help="Counts for no light. Otherwise from the file or its noise, or 0."),
+]
 White = Annotated[
-    float | None, typer.Option(help="Counts for full scale. From the bit depth if not given.")
+    float | None,
+    typer.Option(help="Counts for full scale. Otherwise from the file's depth or type."),
 ]
 Order = Annotated[
-    str | None, typer.Option(metavar="RGB", help="The order in which the colours were taken.")
+    str | None,
+    typer.Option(
+        metavar="RGB", help="The order in which the colours were taken; this confirms it."
+    ),
 ]
-Offset = Annotated[int, typer.Option(help="Planes to skip before the first cycle.")]
+Offset = Annotated[int, typer.Option(help="Fields to skip before the first cycle.")]
 Mono = Annotated[
     bool, typer.Option("--mono", help="Each picture is one grey field, though stored as colour.")
 ]
 Gamma = Annotated[
-    float | None, typer.Option(help="The file's encoding: 2.2 for 8-bit colour, otherwise 1.")
+    float | None,
+    typer.Option(help="The encoding. Otherwise the file's own, 2.2 for 8-bit colour, or 1."),
 ]
-Rate = Annotated[float | None, typer.Option(help="Fields a second, for a file with no times.")]
+Rate = Annotated[float | None, typer.Option(help="Fields a second, in place of the file's times.")]
 Simulate = Annotated[bool, typer.Option("--simulate", help="Use the simulated rig.")]
 RigFile = Annotated[Path | None, typer.Option(metavar="FILE", help="A rig file.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace an existing file.")]

@@ -24,7 +24,7 @@ from icmos_app.files.output import check_output, wants_folder
 
 if TYPE_CHECKING:
     from icmos_app.export.job import Order
-    from icmos_app.files.foreign import Reading
+    from icmos_app.files.options import ImportOptions
 
 Source = Annotated[
     Path, typer.Argument(metavar="IN", help="A session, or a file or folder of fields.")
@@ -90,30 +90,31 @@ def export(
 ) -> None:
     """Write a recording, or part of it, for other programs."""
     from icmos_app.export.job import Order
-    from icmos_app.files.foreign import Reading
+    from icmos_app.files.options import ImportOptions
     from icmos_app.pipeline.display import View
 
-    reading = Reading(black, white, order, offset, mono, gamma, rate)
+    options = ImportOptions(black, white, order, offset, mono, gamma, rate)
     _run_export(
-        source, reading, Order(output, View[view.upper()], start, end, brighten, force), model
+        source, options, Order(output, View[view.upper()], start, end, brighten, force), model
     )
 
 
-def _run_export(source: Path, reading: "Reading", order: "Order", model: str) -> None:
+def _run_export(source: Path, options: "ImportOptions", order: "Order", model: str) -> None:
     from icmos_app.export.job import Export
-    from icmos_app.files.foreign import ASSUMED_FIELDS_PER_S, ForeignReel
+    from icmos_app.files.field_table import ASSUMED_FIELDS_PER_S
+    from icmos_app.files.foreign import ForeignFieldReader
     from icmos_app.files.opening import open_reel
     from icmos_app.pipeline.display import View
 
     source.stat()
     check_output(order.output, order.force, source, wants_folder(order.output))
     notes: list[str] = []  # held back, so that a refusal is the only line
-    with open_reel(source, reading, notes.append) as reel:
+    with open_reel(source, options, notes.append) as reel:
         job = Export(reel, order)
         denoiser = None if order.view is View.RAW else ready_denoiser(model)
         if (
-            isinstance(reel, ForeignReel)
-            and not reel.is_timed
+            isinstance(reel, ForeignFieldReader)
+            and not reel.table.is_timed
             and order.output.suffix.lower() == ".mp4"
         ):
             notes.append(

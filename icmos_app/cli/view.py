@@ -40,14 +40,15 @@ def view(
     force: common.Force = False,
 ) -> None:
     """Open the window on a file, a rig, the last rig used, or failing those the simulated rig."""
-    from icmos_app.files.foreign import Reading
+    from icmos_app.files.options import ImportOptions
+    from icmos_app.files.remembered import recall_options
     from icmos_app.models import best_for_video
     from icmos_app.sources import replay_source, simulated_source
 
-    reading = Reading(black, white, order, offset, mono, gamma, rate)
+    options = ImportOptions(black, white, order, offset, mono, gamma, rate)
     if sum(map(bool, (source, rig, simulate))) > 1:
         raise InputError("Give only one of a file, --rig and --simulate.")
-    if not source and reading != Reading():
+    if not source and options != ImportOptions():
         raise InputError("Levels, order, gamma and rate are for a file; a rig knows its own.")
     check_range(seconds, "--seconds")
     try:
@@ -65,7 +66,10 @@ def view(
             check_output(screenshot, force, source)
             screenshot = stack.enter_context(new_file(screenshot, force))
         if source:
-            video = replay_source(source, reading)
+            if options == ImportOptions() and (remembered := recall_options(source)):
+                options = remembered
+                tell("Reading the file as it was last set in the window.")
+            video = replay_source(source, options)
             for note in video.notes:
                 tell(note)
         elif rig_file := rig or (None if simulate else last_rig()):

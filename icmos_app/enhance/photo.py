@@ -16,6 +16,7 @@ from PIL import ExifTags, Image, PngImagePlugin
 from icmos_app.errors import InputError
 from icmos_app.files.output import new_file
 from icmos_app.readers import open_stack
+from icmos_app.readers.geometry import upright
 from icmos_models.still.scale import Picture
 
 PNG_HEADER_BYTES = 33
@@ -65,7 +66,7 @@ def _with_picture_tags(photo: Photo, path: Path) -> Photo:
             stored = np.atleast_3d(cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED))  # type: ignore[arg-type]
             if stored.shape[2] == 4:
                 orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
-                photo = replace(photo, opacity=_upright(stored[..., 3], orientation))
+                photo = replace(photo, opacity=upright(stored[..., 3], orientation))
     return photo
 
 
@@ -74,18 +75,12 @@ def _with_tiff_tags(photo: Photo, path: Path, index: int) -> Photo:
         first, opacity = file.pages.first, None
         orientation = first.tags.valueof("Orientation", 1)
         if first.axes == "YXS" and first.extrasamples == (tifffile.EXTRASAMPLE.UNASSALPHA,):
-            opacity = _upright(file.pages[index].asarray()[..., -1], orientation)
+            opacity = upright(file.pages[index].asarray()[..., -1], orientation)
         facts = dict((file.shaped_metadata or [{}])[0])
         facts = facts if "simulated" in facts else {}  # others describe the old file's layout
         facts.pop("shape", None)
-        return Photo(_upright(photo.pixels, orientation), opacity, first.iccprofile, facts)
-
-
-def _upright(pixels: Picture, orientation: int) -> Picture:
-    """`orientation` is the code that TIFF and EXIF share."""
-    pixels = pixels.swapaxes(0, 1) if orientation in (5, 6, 7, 8) else pixels
-    pixels = pixels[::-1] if orientation in (3, 4, 7, 8) else pixels
-    return pixels[:, ::-1] if orientation in (2, 3, 6, 7) else pixels
+        is_cmyk = first.photometric == tifffile.PHOTOMETRIC.SEPARATED
+        return Photo(photo.pixels, opacity, None if is_cmyk else first.iccprofile, facts)
 
 
 def _format(path: Path) -> str | None:

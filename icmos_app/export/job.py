@@ -50,6 +50,8 @@ class Export:
     def __init__(self, reel: Reel, order: Order) -> None:
         self._reel, self._order, self._sink = reel, order, sink_for(order.output)
         self.done, self.cancel = 0, Event()
+        if order.output.exists() and any(map(order.output.samefile, reel.files)):
+            raise InputError(f"{order.output} is part of the input; choose another name.")
         first = (
             bisect_left(range(reel.count), order.start_s - 1e-9, key=reel.seconds_at)
             if order.start_s
@@ -73,8 +75,7 @@ class Export:
         model = denoiser.name if denoiser else None
         facts = source_facts(reel.path.name, reel.simulated, order.view, model)
         warm_up = warm_up_cycles(reel, first)[0 if denoiser else -1 :]  # one, for its leak
-        if reel.simulated is not None:
-            facts["colours_verified"] = all(reel.label(start).verified for start in self._cycles)
+        facts["colours_verified"] = all(reel.label(start + 2).verified for start in self._cycles)
         target = Target(
             order.output,
             order.force,

@@ -21,7 +21,11 @@ def linear_picture(frame: Frame, view: View) -> Plane:
 
 
 def caution_for(frame: Frame, simulated: bool) -> str:
-    return SIMULATED if simulated else "" if frame.raw.last.verified else UNVERIFIED
+    return cautions(simulated, frame.raw.last.verified)
+
+
+def cautions(simulated: bool, verified: bool) -> str:
+    return ", ".join([SIMULATED] * simulated + [UNVERIFIED] * (not verified))
 
 
 def stamped(pixels: NDArray[np.uint32], caution: str) -> Bgra:

@@ -1,163 +1,199 @@
 """Plays a file from another program as fields, once it is clear which plane is which colour."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
+import cv2
 import numpy as np
 
-from icmos_app.errors import InputError
-from icmos_app.files.levels import choose_levels
+from icmos_app.errors import Hinted, InputError
+from icmos_app.files.field_table import FieldTable, field_table, unclear
+from icmos_app.files.levels import FullScale, full_scale
+from icmos_app.files.options import ImportOptions, letters
+from icmos_app.files.pedestal import black_from_noise
 from icmos_app.files.reel import NO_PIXELS, Reel
-from icmos_app.readers.base import Planes, Stack
-from icmos_app.readers.mono import MonoStack, looks_mono
-from icmos_drivers.field import RGB, Colour, Field, Levels
+from icmos_app.readers.base import Planes, Stack, fits_limits
+from icmos_drivers.field import Field, Levels
 from icmos_models.layout import GAMMA
 
-ASSUMED_FIELDS_PER_S = 30  # the paper's rig, for a file that holds no times
-_BY_NAME = {name: colour for colour in Colour for name in (colour.name, colour.name[0])}
+GREY_WITHIN = 0.016  # of the picture's range, which allows for a codec's rounding
+SQUARE_WITHIN, MOST_STRETCH = 1.01, 4
+
+Tell = Callable[[str], None]
 
 
-@dataclass(frozen=True, slots=True)
-class Reading:
-    """What the user says of a foreign file."""
+class ForeignFieldReader(Reel):
+    """`levels`, `gamma` and `table` are what is in use, whether given, stated or assumed."""
 
-    black: float | None = None
-    white: float | None = None
-    order: str | None = None  # of the colours in time, such as "BGR"
-    offset: int = 0  # planes before the first cycle
-    mono: bool = False  # colour pages are really grey, and each is one field
-    gamma: float | None = None
-    rate: float | None = None  # fields a second
-
-
-class ForeignReel(Reel):
-    def __init__(self, stack: Stack, reading: Reading, tell: Callable[[str], None]) -> None:
-        if reading.mono:
-            stack = MonoStack(stack)
-        self._stack, self._offset = stack, reading.offset
-        self.path, self.height, self.width = stack.path, stack.height, stack.width
-        self.count, self.simulated = stack.count - reading.offset, stack.simulated
-        _check_plain(stack, reading)
-        self._order = field_order(stack, reading.order)
-        if not reading.order and any(stack.channel_names):  # the names start at the first plane
-            self._order = (self._order * 2)[reading.offset % 3 :][:3]
-        self._steps = stack.page_steps if stack.planes_per_page == 1 else None
-        if self._steps and stack.colour_doubt:
-            tell(f"Keeping the colours in step, though {stack.colour_doubt}.")
-        elif spare := self.count % 3:
-            tell(
-                f"Leaving out the last {spare} of {self.count} fields, "
-                "as their cycle is incomplete."
+    def __init__(self, stack: Stack, options: ImportOptions, tell: Tell) -> None:
+        options.check()
+        self.stack, self.options = stack, options
+        self.path, self.files, self.simulated = stack.path, stack.files, stack.stated.simulated
+        for note in stack.notes:
+            tell(note)
+        if not (options.order or options.mono) and _looks_mono(stack):
+            raise unclear(
+                stack,
+                "it is stored as colour, but is all grey",
+                "Say whether each picture is one field or a whole cycle.",
+                "Give --mono for the first, or --order RGB for the second.",
+            )
+        # One value, since `label` reads both from other threads. The first counts the rotations.
+        self._phase = 0, field_table(stack, options, tell)
+        self.count = len(self.table.steps)
+        self._check_cycles(tell)
+        self.height, self.width = _square_size(stack, tell)
+        self.gamma = self._choose_gamma(tell)
+        self._scale = full_scale(stack, tell) if options.white is None else FullScale(options.white)
+        self.levels = Levels(self._choose_black(tell), self._scale.white)
+        if not -1e30 < self.levels.black < self.levels.white - 1e-30 < 1e30:
+            raise InputError(
+                f"The black level ({self.levels.black:g}) must be below "
+                f"the white level ({self.levels.white:g})."
             )
 
-        self._gamma = (
-            (GAMMA if stack.is_encoded else 1.0) if reading.gamma is None else reading.gamma
-        )
-        if (
-            not 0.1 <= self._gamma <= 10
-            or not 1e-3 <= (1 if reading.rate is None else reading.rate) <= 1e5
-        ):
-            raise InputError("--gamma must be from 0.1 to 10, and --rate from 0.001 to 100000.")
-        if stack.is_encoded and reading.gamma is None:
-            tell(
-                f"Taking the colours as display-encoded, with gamma {GAMMA}; "
-                "--gamma 1 takes them as linear."
-            )
-        black = 0.0 if stack.is_encoded and reading.black is None else reading.black
-        self._levels = choose_levels(stack, black, reading.white, tell)
-        self._rate = reading.rate
-        self.is_timed = bool(reading.rate) or stack.page_time_ns(0) is not None
+    @property
+    def table(self) -> FieldTable:
+        return self._phase[1]
 
     def close(self) -> None:
-        self._stack.close()
+        self.stack.close()
+
+    def rotate_phase(self) -> None:
+        """Give each field the colour of the next, as if the filter had begun a step later."""
+        if self.table.has_fixed_colours:
+            raise InputError("This file fixes each plane's colour, so it has no phase to rotate.")
+        order = (*self.table.order[1:], self.table.order[0])
+        self.options = replace(self.options, order=letters(order), order_is_trial=True)
+        self._phase = self._phase[0] + 1, field_table(self.stack, self.options, lambda _: None)
 
     def label(self, position: int) -> Field:
-        levels = self._levels if self._gamma == 1 else Levels(0, 1)
-        step = self._step(position) if self._steps else position
-        time_ns = round(1e9 * self.seconds_at(position))
+        rotations, table = self._phase
+        step = int(table.steps[position])
         return Field(
             NO_PIXELS,
-            self._order[step % 3],
+            table.order[step % 3],
             step,
-            levels,
+            self.levels if self.gamma == 1 else Levels(0, 1),
             0,
-            verified=self._stack.verified,
-            time_ns=time_ns,
-            order=self._order,
+            epoch=rotations,  # so that no frame joins fields from both sides of one
+            verified=bool(table.verified[position]),
+            time_ns=table.start_ns + round(1e9 * self.seconds_at(position)),
+            order=table.order,
             position=position,
         )
 
     def pixels(self, position: int) -> Planes:
-        if self._stack.is_colour:  # a page is stored red, green, blue, whichever was taken first
-            position += self._order[position % 3] - position % 3
-        counts = self._stack.read(self._offset + position)
-        if self._gamma == 1:
-            return counts
-        black, white = self._levels.black, self._levels.white
-        encoded = (counts.astype(np.float32) - black) / (white - black)
-        return np.asarray(np.copysign(np.abs(encoded) ** self._gamma, encoded))
+        counts = self._counts(position)
+        self._scale.check(counts, self.stack)
+        if self.gamma != 1:
+            black, white = self.levels.black, self.levels.white
+            encoded = (counts.astype(np.float32) - black) / (white - black)
+            counts = np.copysign(np.abs(encoded) ** self.gamma, encoded)
+        if counts.shape != (self.height, self.width):
+            return np.asarray(
+                cv2.resize(counts.astype(np.float32), (self.width, self.height)), np.float32
+            )
+        return counts
 
     def seconds_at(self, position: int) -> float:
-        first, this = (
-            self._stack.page_time_ns((self._offset + p) // self._stack.planes_per_page)
-            for p in (0, position)
+        return float(self.table.seconds[position])
+
+    def _counts(self, position: int) -> Planes:
+        return self.stack.read(int(self.table.planes[position]))
+
+    def _check_cycles(self, tell: Tell) -> None:
+        table, steps = self.table, self.table.steps
+        if self.count < 3:
+            raise InputError(
+                f"{self.path} holds {self.count} of the three fields that a colour frame needs."
+            )
+        whole = np.count_nonzero((steps[:-2] % 3 == 0) & (steps[2:] - steps[:-2] == 2))
+        if not whole:
+            raise InputError(f"{self.path} has lost a field from every cycle of three.")
+        spare = self.count - 3 * whole
+        if table.lost:
+            tell(
+                f"Lost fields: {table.lost}, from after field {1 + np.argmax(np.diff(steps) > 1)}. "
+                f"The colours are kept in step, and {spare} fields of broken cycles are left out."
+            )
+        elif spare:
+            which = "" if steps[0] % 3 else "the last "
+            tell(
+                f"Leaving out {which}{spare} of {self.count} fields, as their cycle is incomplete."
+            )
+
+    def _choose_gamma(self, tell: Tell) -> float:
+        if self.options.gamma is not None:
+            return self.options.gamma
+        stated = self.stack.stated.gamma
+        if stated is not None and 0.1 <= stated <= 10:
+            gamma, why = stated, "as the file states"
+        else:
+            gamma, why = (
+                GAMMA if self.stack.is_encoded and not self.options.mono else 1.0,
+                "as is usual",
+            )
+        if gamma != 1:
+            tell(
+                Hinted(
+                    f"Taking the pixels as display-encoded, with gamma {gamma:g}, {why}.",
+                    "--gamma 1 takes them as linear.",
+                )
+            )
+        return gamma
+
+    def _choose_black(self, tell: Tell) -> float:
+        if self.options.black is not None:
+            return self.options.black
+        if (stated := self.stack.stated.black) is not None:
+            tell(f"Taking {stated:g} as black, as the file states.")
+            return stated
+        if self.gamma != 1 or self.stack.stated.is_ours:
+            return 0
+        black = black_from_noise(self._runs_of_one_colour(), self._scale.white)
+        found = (
+            "Subtracting nothing for black, since neither the file nor its noise gives a level."
+            if black is None
+            else f"Taking {black:g} as black, where the photon noise falls to nothing."
         )
-        if self._rate or first is None or this is None:
-            return self._step(position) / (self._rate or ASSUMED_FIELDS_PER_S)
-        return (this - first) / 1e9
+        tell(Hinted(found, "--black sets it."))
+        return black or 0
 
-    def _step(self, position: int) -> int:
-        """Fields since the first, counting those of the missing pages too."""
-        steps, per_page = self._stack.page_steps, self._stack.planes_per_page
-        if not steps:
-            return position
-        first, this = self._offset // per_page, (self._offset + position) // per_page
-        return position + per_page * (steps[this] - steps[first] - (this - first))
-
-
-def _check_plain(stack: Stack, reading: Reading) -> None:
-    if not 0 <= reading.offset < stack.count or (stack.is_colour and reading.offset % 3):
-        raise InputError(
-            f"--offset must be from 0 to {stack.count - 1}, and for colour pages a multiple of 3."
-        )
-    if (count := stack.count - reading.offset) < 3:
-        raise InputError(
-            f"{stack.path} holds {count} of the three fields that a colour frame needs."
-        )
-    if stack.is_tangled:
-        raise _unclear(
-            stack, stack.colour_doubt, "Save them in the order red, green, blue, red and so on."
-        )
-    if stack.colour_doubt and not reading.order:
-        raise _unclear(stack, stack.colour_doubt)
-    if not reading.order and looks_mono(stack):
-        raise _unclear(
-            stack,
-            "it is stored as colour, but is all grey",
-            "Give --mono if each picture is one field, or --order RGB if each is a cycle.",
-        )
+    def _runs_of_one_colour(self) -> Iterator[list[Planes]]:
+        """From the start, and from further on where the pictures are small."""
+        steps = self.table.steps
+        starts = np.flatnonzero(steps[8:] - steps[:-8] == 8)[::9].tolist()
+        wanted = min(len(starts), 8, 1 + 2**19 // (self.stack.height * self.stack.width))
+        for start in starts[:: max(1, len(starts) // max(1, wanted))][:wanted]:
+            fields = [self._counts(start + n) for n in range(9)]
+            yield from (fields[colour::3] for colour in range(3))
 
 
-def field_order(stack: Stack, given: str | None) -> tuple[Colour, ...]:
-    """The order asked for, or else the one that the channels' names give, or else red first."""
-    if given is not None:
-        if sorted(given.upper()) != ["B", "G", "R"]:
-            raise InputError(f"--order takes R, G and B once each, such as BGR, not '{given}'.")
-        return tuple(_BY_NAME[letter] for letter in given.upper())
-    names = [name.strip().upper() for name in stack.channel_names]
-    if len(names) != 3 or not any(names):
-        return RGB
-    order = tuple(_BY_NAME[name] for name in names if name in _BY_NAME)
-    if len(set(order)) != 3:
-        raise _unclear(stack, f"its channels are called {', '.join(stack.channel_names)}")
-    return order
-
-
-def _unclear(
-    stack: Stack,
-    why: str,
-    advice: str = "If they do run in threes, give their order, such as --order RGB.",
-) -> InputError:
-    return InputError(
-        f"It is unclear which planes of {stack.path} are which colour: {why}. {advice}"
+def _looks_mono(stack: Stack) -> bool:
+    """Grey fields saved as colour, which is how most programs save mono video."""
+    if stack.stated.is_ours or not (
+        stack.is_colour and stack.planes_per_page == 3 and stack.pages >= 3
+    ):
+        return False
+    least_scale = 255 if stack.dtype == np.uint8 else 0
+    return all(
+        np.ptp(planes, axis=0).max() <= GREY_WITHIN * max(planes.max(), least_scale)
+        for planes in map(stack.page, (0, stack.pages // 2, stack.pages - 1))
     )
+
+
+def _square_size(stack: Stack, tell: Tell) -> tuple[int, int]:
+    """The height and width at which its pixels are square. No side shrinks, so nothing is lost."""
+    aspect = stack.stated.pixel_aspect or 1
+    stretch = max(aspect, 1 / aspect)
+    if stretch < SQUARE_WITHIN:
+        return stack.height, stack.width
+    shape = f"Its pixels are {aspect:.3g} times as wide as they are high"
+    if stretch <= MOST_STRETCH:
+        size = round(stack.height / min(aspect, 1)), round(stack.width * max(aspect, 1))
+        if fits_limits(*size):
+            tell(f"{shape}, so the picture is stretched to {size[1]}x{size[0]}.")
+            return size
+    tell(f"{shape}, which is too far to stretch, so they are shown square.")
+    return stack.height, stack.width

@@ -1,76 +1,113 @@
-"""Works out a foreign file's black and white levels."""
+"""Chooses a foreign file's black and white levels, never by how bright its scene is."""
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
-from icmos_app.errors import InputError
-from icmos_app.readers.base import Stack
-from icmos_drivers.field import Levels
+from icmos_app.errors import Hinted, InputError
+from icmos_app.readers.base import Planes, Stack
 
-SENSOR_DEPTHS = range(8, 65, 2)
-DEAD_PIXEL_SHARE = 1e-3
-BRIGHTEST_UNIT_FLOAT = 32  # white is 1 in such files, but noise and flashes reach far past it
-SAMPLED_PLANES = 12
-BLOCK_PX = 16
-HIGHEST_PEDESTAL = 0.3  # of white
+COUNTS_TOP = 65535  # for types that are wider than any camera's converter
+UNIT_FLOAT_PEAK = 32  # white is 1 in such files, but noise and flashes reach far past it
+UNIT_FLOAT_HIGHLIGHT = 2
+STRAY_SHARE = 1e-3  # of a plane; cameras mark dead pixels with values past their depth
+SAMPLED_PIXELS, FEWEST_SAMPLED, MOST_SAMPLED = 2**24, 3, 100  # the last two are planes
+FEWEST_VALUES = 16  # to show that the lowest bits are unused
 
-
-def choose_levels(
-    stack: Stack, black: float | None, white: float | None, tell: Callable[[str], None]
-) -> Levels:
-    """Use the levels given, and estimate, and `tell` of, any that is not."""
-    if not all(math.isfinite(level) for level in (black, white) if level is not None):
-        raise InputError("The black and white levels must be finite numbers.")
-    notes = []
-    if white is None:
-        white = _white_from_depth(stack)
-        notes.append(f"Taking {white:g} as white, from the bit depth in use; --white sets it.")
-    if black is None:
-        black = _estimate_black(stack, white)
-        notes.append(f"Estimating black as {black:g}, from the darkest area; --black sets it.")
-    if black >= white:
-        raise InputError(f"The black level ({black:g}) must be below the white level ({white:g}).")
-    for note in notes:
-        tell(note)
-    return Levels(black, white)
+Tell = Callable[[str], None]
 
 
-def _white_from_depth(stack: Stack) -> float:
-    """Cameras store 10 or 12 bits in 16, so the depth is the least that holds every pixel."""
-    if stack.bits or stack.dtype == np.uint8:
-        return float(2 ** (stack.bits or 8) - 1)
-    # Cameras mark dead pixels with the type's top value, which says nothing of the depth.
-    top = np.inf if stack.dtype.kind == "f" else np.iinfo(stack.dtype).max
-    brightest, has_top = 0.0, False
-    for plane in map(stack.read, range(stack.count)):
-        if (highest := plane.max()) == top:
-            highest, has_top = plane.max(where=plane != top, initial=0), True
-            if np.count_nonzero(plane == top) > DEAD_PIXEL_SHARE * plane.size + 1:
-                return float(top)
-        brightest = max(brightest, float(highest))
-    if stack.dtype.kind == "f" and brightest < BRIGHTEST_UNIT_FLOAT:
-        return 1.0
-    if has_top and brightest > top / 4:
-        return float(top)
-    return float(next((2**bits - 1 for bits in SENSOR_DEPTHS if 2**bits > brightest), brightest))
+@dataclass(frozen=True, slots=True)
+class FullScale:
+    """White, and the bound that shows, as each plane is read, that it is still right."""
+
+    white: float
+    bound: float | None = None
+    allows_strays: bool = True
+
+    def holds(self, plane: Planes) -> bool:
+        if self.bound is None or plane.max() <= self.bound:
+            return True
+        strays = int(np.count_nonzero(plane > self.bound))
+        return self.allows_strays and strays <= STRAY_SHARE * plane.size + 1
+
+    def check(self, plane: Planes, stack: Stack) -> None:
+        if not self.holds(plane):
+            raise _needs_white(
+                stack, f"has pixels of up to {plane.max():g}, past its white of {self.white:g}"
+            )
 
 
-def _estimate_black(stack: Stack, white: float) -> float:
-    """The darkest block's mean, unless that is more likely part of the scene than a pedestal."""
-    size = (max(1, stack.width // BLOCK_PX), max(1, stack.height // BLOCK_PX))
-    sampled = np.unique(np.linspace(0, stack.count - 1, SAMPLED_PLANES).astype(int))
-    blocks = np.array(
-        [
-            cv2.resize(stack.read(i).astype(np.float32), size, interpolation=cv2.INTER_AREA)
-            for i in sampled
-        ]
-    )
-    darkest = float(blocks.min())
-    # A pedestal is the same in every colour, and a scene that shows it has brighter parts too.
-    shared = blocks.min(axis=(1, 2)).max() - darkest < 0.02 * white
-    if not (shared and 0 < darkest < min(HIGHEST_PEDESTAL * white, blocks.max() / 1.5)):
-        return 0.0
-    return float(f"{darkest:.3g}")
+def full_scale(stack: Stack, tell: Tell) -> FullScale:
+    """From what the file states, if its pixels fit that, and otherwise from their type."""
+    if scale := _as_stated(stack, tell):
+        return scale
+    if stack.dtype.kind == "f":
+        scale = _of_floats(stack)
+    elif stack.dtype.itemsize > 2:
+        scale = FullScale(COUNTS_TOP, COUNTS_TOP, allows_strays=False)
+    else:
+        scale = FullScale(np.iinfo(stack.dtype).max)
+    for plane in _sample(stack) if scale.bound else ():
+        scale.check(plane, stack)
+    if stack.dtype != np.uint8 and not stack.stated.is_ours:
+        taken = f"Taking {scale.white:g} as white, from the pixels' type and not from the scene."
+        tell(Hinted(taken, "--white sets it."))
+    return scale
+
+
+def _as_stated(stack: Stack, tell: Tell) -> FullScale | None:
+    stated, dtype = stack.stated, stack.dtype
+    # Programs give a wide or signed type's own size as its depth, which says nothing of the camera.
+    most_bits = min(31, 8 * dtype.itemsize - (dtype.kind == "i"))
+    bits = stated.bits if stated.bits and 0 < stated.bits <= most_bits else 0
+    white = stated.white if stated.white and stated.white > 0 else 2**bits - 1
+    if not white:
+        return None
+    if dtype.kind != "f" and white >= np.iinfo(dtype).max:
+        return FullScale(np.iinfo(dtype).max)
+    if dtype == np.uint16 and white == 2**bits - 1 and _fills_top_bits(stack, 16 - bits):
+        white *= 2 ** (16 - bits)
+        tell(f"Its {bits} bits are stored at the top of 16, so white is {white:g}.")
+        return FullScale(white)
+    scale = FullScale(white, white)
+    if all(map(scale.holds, _sample(stack))):
+        return scale
+    tell(f"{stack.path.name} states a full scale of {white:g}, which its pixels do not fit.")
+    return None
+
+
+def _sample(stack: Stack) -> Iterator[Planes]:
+    """Spread over the file, and no more of them in a long one."""
+    wanted = np.clip(SAMPLED_PIXELS // (stack.height * stack.width), FEWEST_SAMPLED, MOST_SAMPLED)
+    return map(stack.read, np.unique(np.linspace(0, stack.count - 1, wanted).astype(int)).tolist())
+
+
+def _fills_top_bits(stack: Stack, spare: int) -> bool:
+    seen = np.zeros(2**16, bool)
+    for plane in _sample(stack):
+        if (plane.astype(np.uint16, copy=False) & (2**spare - 1)).any():
+            return False
+        seen[plane.astype(np.uint16, copy=False)] = True
+    return bool(seen.sum() >= FEWEST_VALUES or seen[2 ** (16 - spare) :].any())
+
+
+def _of_floats(stack: Stack) -> FullScale:
+    """They hold either counts, or light with white at 1."""
+    are_whole, peak, highlight = True, 0.0, 0.0
+    for plane in _sample(stack):
+        are_whole = are_whole and bool((plane == np.rint(plane)).all())
+        peak = max(peak, float(plane.max()))
+        highlight = max(highlight, float(np.percentile(plane[::2, ::2], 95)))
+    if (are_whole and peak > 1) or highlight > UNIT_FLOAT_PEAK:
+        return FullScale(COUNTS_TOP, COUNTS_TOP, allows_strays=False)
+    if highlight > UNIT_FLOAT_HIGHLIGHT:
+        raise _needs_white(
+            stack, f"has fractions of up to {peak:g}, which are neither counts nor shares of 1"
+        )
+    return FullScale(1, UNIT_FLOAT_PEAK)
+
+
+def _needs_white(stack: Stack, why: str) -> InputError:
+    return InputError(Hinted(f"{stack.path} {why}. Give its white level.", "--white sets it."))

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
-from icmos_app.errors import InputError
+from icmos_app.errors import Hinted, InputError
 
 FRAME_NAME = "frame-{:06}.png"
 
@@ -41,7 +41,7 @@ def check_output(path: Path, force: bool, source: Path | None = None, folder: bo
     if folder and not all(map(_is_exported_frame, path.iterdir())):
         raise InputError(f"The folder {path} holds other files; choose a new one.")
     if not force and not (folder and not any(path.iterdir())):
-        raise InputError(f"{path} already exists; add --force to replace it.")
+        raise InputError(Hinted(f"{path} already exists.", "Add --force to replace it."))
 
 
 def _is_exported_frame(path: Path) -> bool:

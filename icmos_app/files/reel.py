@@ -32,6 +32,7 @@ class Reel(ABC):
     width: int
     simulated: bool | None = None  # only a session, or one of our exports, can say
     markers: Sequence[Marker] = ()
+    files: Sequence[Path] = ()  # that another program's recording is spread over
 
     def __enter__(self) -> Self:
         return self

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from icmos_app.files.foreign import Reading
 from icmos_app.files.opening import open_reel
+from icmos_app.files.options import ImportOptions
 from icmos_app.pipeline.assemble import Assembler
 from icmos_drivers.field import Colour
 from icmos_models.layout import Plane
@@ -22,7 +22,7 @@ def read_cycles(
     path: Path, black: float | None, white: float | None, tell: Tell, shared_by: int = 1
 ) -> Plane:
     """(cycles, 3, height, width) in linear light, up to the first change of light or settings."""
-    with open_reel(path, Reading(black, white), tell) as reel:
+    with open_reel(path, ImportOptions(black, white), tell) as reel:
         room = max(FEWEST_KEPT, MEMORY_BYTES // (12 * reel.height * reel.width * shared_by))
         starts = list(islice(reel.cycles(), room))
         starts = [
@@ -49,7 +49,7 @@ def read_still_and_dark(
 ) -> tuple[Plane, Plane | None]:
     """Frames of one colour, and dark frames, both brightened as the denoiser would the scene."""
     if dark:  # estimates for the two would differ, and the dark frames give the true black
-        with open_reel(still, Reading(black := black or 0, white), tell) as reel:
+        with open_reel(still, ImportOptions(black := black or 0, white), tell) as reel:
             white = reel.label(0).levels.white
     cycles = read_cycles(still, black, white, tell, shared_by=4)
     frames = cycles.reshape(-1, *cycles.shape[2:]) if unfiltered else cycles[:, Colour.GREEN]

@@ -9,7 +9,7 @@ from threading import Event
 import numpy as np
 from numpy.typing import NDArray
 
-from icmos_app.errors import InputError
+from icmos_app.errors import Hinted, InputError
 from icmos_app.export.render import render
 from icmos_app.lab.meter import Meter, Result, mean_fall
 from icmos_app.lab.procedure import Guide
@@ -87,8 +87,11 @@ def _flat_areas(
     if found := propose_flat(recolour(last.denoised, last.colour), earlier, taken):
         return found
     raise InputError(
-        "No flat, still, unsaturated area was found. The recordings are kept: draw regions in the "
-        "window, and use `icmos measure --from` with --regions."
+        Hinted(
+            "No flat, still, unsaturated area was found. The recordings are kept. "
+            "Draw regions in the window, and measure again.",
+            "`icmos measure --from` with --regions uses the same recordings.",
+        )
     )
 
 

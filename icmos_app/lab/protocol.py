@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from icmos_app.errors import InputError
+from icmos_app.errors import Hinted, InputError
 from icmos_app.files.output import move_aside, new_file
 from icmos_app.lab.procedure import Procedure
 from icmos_app.lab.regions import Area
@@ -49,7 +49,9 @@ def check_free(folder: Path, names: Sequence[str], force: bool) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; name a folder.")
     if (taken := next((n for n in names if (folder / n).exists()), None)) and not force:
-        raise InputError(f"{folder / taken} already exists; add --force, or name a new folder.")
+        raise InputError(
+            Hinted(f"{folder / taken} already exists.", "Add --force, or name a new folder.")
+        )
 
 
 def check_areas(areas: Sequence[Area], width: int, height: int) -> None:

@@ -5,7 +5,8 @@ from contextlib import ExitStack
 
 import numpy as np
 
-from icmos_app.readers.base import Planes, Stack, axes_doubt
+from icmos_app.readers.base import Planes, Stack
+from icmos_app.readers.plane_table import from_shape
 
 
 class ArrayStack(Stack):
@@ -18,8 +19,10 @@ class ArrayStack(Stack):
         self._describe(height, width, array.dtype)
         if interleaved:
             self._as_colour()
+            self.assumes_colours = True  # OpenCV's arrays are blue first, and look the same
         self.pages = math.prod(self._outer)
-        self.doubt = axes_doubt([*(("Q", n) for n in self._outer), ("S", self.planes_per_page)])
+        self._check_count(self.pages)
+        self.table = from_shape("Q" * len(self._outer), self._outer)
 
     def _read_page(self, number: int) -> Planes:
         # Mapped anew each time, or every page that was ever read would count as our memory.

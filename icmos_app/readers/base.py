@@ -1,9 +1,11 @@
 """What every reader offers, and the checks that they share."""
 
 import json
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,36 +13,60 @@ import numpy as np
 from numpy.typing import NDArray
 
 from icmos_app.errors import InputError
+from icmos_app.readers.geometry import TRANSPOSING, upright
+from icmos_app.readers.plane_table import MOST_PAGES, NO_TABLE, Ints
 
 Planes = NDArray[np.number]
 
 MOST_PIXELS, LONGEST_SIDE = 40_000_000, 16_384
+LONGEST_S = 4e9  # so that any two times in nanoseconds differ by what 64 bits hold
+
+
+@dataclass(slots=True)
+class Stated:
+    """What a file says of all its pixels. None is for what it leaves unsaid."""
+
+    bits: int | None = None
+    black: float | None = None
+    white: float | None = None  # where that is not simply the top of `bits`
+    gamma: float | None = None
+    pixel_aspect: float | None = None  # a pixel's width over its height
+    interval_s: float | None = None  # between pages, or between cycles if it has channels
+    is_ours: bool = False  # it is an export, so it spans its type from black to white
+    simulated: bool | None = None  # only one of those can say
+    unverified: bool = False  # its colours came from fields that nothing confirmed
 
 
 class Stack(ABC):
-    """Every page in order. A colour page counts as three planes: red, green and blue."""
+    """Every page in order, upright. A colour page counts as three planes: red, green and blue."""
 
     format: str
     pages: int
+    height: int
+    width: int
     planes_per_page = 1
-    is_colour = False  # the file itself says which of a page's planes is which
-    is_encoded = False  # for display, with a gamma
-    bits: int | None = None  # where the file states its depth
-    doubt = ""  # why its planes may not simply run red, green, blue, red and so on
-    is_tangled = False  # so that no order of colours can settle the doubt
-    page_doubt = ""  # why its pages may not follow each other, which matters unless each is a cycle
-    page_steps: Sequence[int] | None = None  # each page's place in the count, if some are missing
-    channel_names: Sequence[str] = ()
-    simulated: bool | None = None  # only one of our own exports can say
-    verified = True
+    is_colour = False  # a page's planes are red, green and blue, whichever was taken first
+    assumes_colours = False  # that is so only by custom
+    is_encoded = False  # for display, unless it states a gamma
+    orientation = 1  # of the stored pixels, in the code that TIFF and EXIF share
+    table = NO_TABLE
+    times_ns: Ints | None = None  # of each page
+    is_dated = False  # its times are Unix times
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.files, self.stated = path, [path], Stated()
+        self.notes: list[str] = []  # on what was left out or set aside
         self._page: tuple[int, Planes] | None = None
         with ExitStack() as opened:
             with self._reading(f"is not a {self.format} file, or it is damaged or cut short"):
                 self._open(opened)
+            self._check_count(self.pages)
             self._opened = opened.pop_all()
+        self._stored_shape = self.height, self.width
+        if self.orientation in TRANSPOSING:
+            self.height, self.width = self.width, self.height
+            if self.stated.pixel_aspect:
+                self.stated.pixel_aspect = 1 / self.stated.pixel_aspect
 
     def __enter__(self) -> Self:
         return self
@@ -55,25 +81,24 @@ class Stack(ABC):
     def count(self) -> int:
         return self.pages * self.planes_per_page
 
-    @property
-    def colour_doubt(self) -> str:
-        return self.doubt or ("" if self.planes_per_page == 3 else self.page_doubt)
+    def page(self, number: int) -> Planes:
+        """Return (planes, height, width)."""
+        if self._page is None or self._page[0] != number:
+            with self._reading(f"is damaged or cut short at page {number + 1}"):
+                page = self._read_page(number).reshape(-1, *self._stored_shape)
+            if self.orientation != 1:
+                turned = upright(page.transpose(1, 2, 0), self.orientation)
+                page = np.ascontiguousarray(turned.transpose(2, 0, 1))
+            self._page = number, page.astype(self.dtype, copy=False)
+        return self._page[1]
 
     def read(self, index: int) -> Planes:
         """Return plane `index`, shaped (height, width)."""
         number, sample = divmod(index, self.planes_per_page)
-        if self._page is None or self._page[0] != number:
-            with self._reading(f"is damaged or cut short at page {number + 1}"):
-                page = self._read_page(number).reshape(-1, self.height, self.width)
-            self._page = number, page.astype(self.dtype, copy=False)
-        plane: Planes = self._page[1][sample]
+        plane: Planes = self.page(number)[sample]
         if plane.dtype.kind == "f" and not np.isfinite(plane).all():
             raise InputError(f"{self.path} has NaN or infinite pixels in plane {index + 1}.")
         return plane
-
-    def page_time_ns(self, number: int) -> int | None:
-        """Unix time, or for a video the time from its start; None if the file holds no times."""
-        return None
 
     @abstractmethod
     def _open(self, opened: ExitStack) -> None:
@@ -81,33 +106,40 @@ class Stack(ABC):
 
     @abstractmethod
     def _read_page(self, number: int) -> Planes:
-        """Return (height, width) or (planes, height, width)."""
+        """Return (height, width) or (planes, height, width), as stored."""
 
-    def _describe(self, height: int, width: int, dtype: "np.dtype[Any]") -> None:
-        if (
-            min(width, height) < 1
-            or width * height > MOST_PIXELS
-            or max(width, height) > LONGEST_SIDE
-        ):
+    def _check_size(self, height: int, width: int) -> None:
+        if not fits_limits(height, width):
             raise InputError(
                 f"{self.path} is {width}x{height}; "
                 f"the limit is {MOST_PIXELS // 10**6} million pixels, "
                 f"and {LONGEST_SIDE} a side."
             )
+
+    def _describe(self, height: int, width: int, dtype: "np.dtype[Any]") -> None:
+        self._check_size(height, width)
         if dtype.kind not in "uif":
             raise InputError(f"{self.path} has pixels of type {dtype}, which are not light levels.")
         self.height, self.width, self.dtype = int(height), int(width), dtype.newbyteorder("=")
 
-    def _read_marks(self, description: str | None) -> None:
+    def _check_count(self, pages: int) -> None:
+        if not 0 < pages <= MOST_PAGES:
+            raise InputError(f"{self.path} has {pages} pages; icmos reads from 1 to {MOST_PAGES}.")
+
+    def read_marks(self, description: str | None) -> None:
         """Our exports describe themselves in JSON, and their cautions must outlive a second one."""
         with suppress(ValueError, AttributeError, RecursionError):
-            facts = json.loads(description or "")
-            self.simulated = facts["simulated"] if type(facts.get("simulated")) is bool else None
-            self.verified = False not in (facts.get("colours_verified"), facts.get("verified"))
+            facts, stated = json.loads(description or ""), self.stated
+            stated.simulated = facts["simulated"] if type(facts.get("simulated")) is bool else None
+            stated.unverified = False in (facts.get("colours_verified"), facts.get("verified"))
+            stated.is_ours = facts.get("software", "").startswith("icmos")
 
     def _as_colour(self) -> None:
         self.planes_per_page, self.is_colour = 3, True
         self.is_encoded = self.dtype == np.uint8
+
+    def _refuse_bayer(self) -> InputError:
+        return InputError(f"{self.path} is from a Bayer colour camera, not a field-sequential one.")
 
     @contextmanager
     def _reading(self, complaint: str) -> Iterator[None]:
@@ -121,10 +153,36 @@ class Stack(ABC):
             raise InputError(f"{self.path} {complaint}.") from error
 
 
-def axes_doubt(axes: Sequence[tuple[str, int]]) -> str:
-    """Only one plain axis, or one whose every step holds three channels, is a run of fields."""
-    long = [(name, length) for name, length in axes if length > 1]
-    channels = [length for name, length in long if name == "C"]
-    plain = len(long) <= 1 and channels in ([], [3])
-    in_threes = len(long) == 2 and long[1][1] == 3 and long[0][0] != "C" and long[1][0] not in "TZ"
-    return "" if plain or in_threes else "they run " + " x ".join(f"{n} {axis}" for axis, n in long)
+def fits_limits(height: int, width: int) -> bool:
+    return (
+        min(width, height) > 0
+        and width * height <= MOST_PIXELS
+        and max(width, height) <= LONGEST_SIDE
+    )
+
+
+def number(value: Any) -> float | None:
+    """A header's entry, if it is a finite number. A bad one is no reason to refuse the pixels."""
+    try:
+        return float(value) if math.isfinite(float(value)) else None
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def ratio(over: Any, under: Any) -> float | None:
+    """Of two entries, if both are above zero."""
+    top, bottom = number(over) or 0, number(under) or 0
+    return top / bottom if top > 0 and bottom > 0 else None
+
+
+def bits_of_maximum(maximum: Any) -> int | None:
+    """Some programs store the brightest pixel as the maximum, so only 2**n - 1 states a depth."""
+    return next((bits for bits in range(8, 33) if number(maximum) == 2**bits - 1), None)
+
+
+def nanoseconds(seconds: Sequence[float | None] | NDArray[np.floating]) -> Ints | None:
+    """Times for `Stack.times_ns`, unless one is missing."""
+    times = np.array(seconds, np.float64)
+    if not (np.abs(times) < LONGEST_S).all():
+        return None
+    return np.asarray(np.rint(times * 1e6), np.int64) * 1000  # a float's error is no finer tick

@@ -5,12 +5,12 @@ from contextlib import ExitStack
 
 import numpy as np
 
-from icmos_app.errors import InputError
-from icmos_app.readers.base import Planes, Stack
+from icmos_app.readers.base import LONGEST_S, Planes, Stack
 
 HEADER = struct.Struct("<14s7i120x2q")
-MONO, RGB, BGR = 0, 100, 101
+MONO, RGB, BGR, MOSAICS = 0, 100, 101, range(8, 20)
 TICK_NS, TICKS_BEFORE_1970 = 100, 621_355_968_000_000_000
+CLEARLY_SMOOTHER = 4  # times; exchanging the bytes makes noise up to 256 times as large
 
 
 class SerStack(Stack):
@@ -20,35 +20,57 @@ class SerStack(Stack):
 
     def _open(self, opened: ExitStack) -> None:
         file = self._file = opened.enter_context(self.path.open("rb"))
-        mark, _, self._colours, big_endian, width, height, bits, self.pages, *_ = HEADER.unpack(
+        # Recorders sign the first field as they please, so the others must show that it is SER.
+        _, _, self._colours, flag, width, height, bits, stated_pages, *_ = HEADER.unpack(
             file.read(HEADER.size)
         )
-        if mark != b"LUCAM-RECORDER" or not 0 < bits <= 16 or self.pages < 1:
+        if self._colours in MOSAICS:
+            raise self._refuse_bayer()
+        if self._colours not in (MONO, RGB, BGR) or not 0 < bits <= 16 or stated_pages < 0:
             raise ValueError
-        if self._colours not in (MONO, RGB, BGR):
-            raise InputError(
-                f"{self.path} is from a Bayer colour camera, not a field-sequential one."
-            )
-        # The format calls this flag LittleEndian, but programs set it for big-endian pixels.
-        self._stored = np.dtype("u1" if bits <= 8 else ">u2" if big_endian else "<u2")
+        self._stored = np.dtype("u1" if bits <= 8 else ">u2" if flag else "<u2")
         self._describe(height, width, self._stored)
-        self.bits = bits if 8 <= bits < 16 else None
+        self.stated.bits = max(bits, 8)  # fewer are stored at the top of the byte
         if self._colours != MONO:
             self._as_colour()
         self._page_bytes = height * width * self.planes_per_page * self._stored.itemsize
-        end = HEADER.size + self.pages * self._page_bytes
-        if end > self.path.stat().st_size:
+        room = (self.path.stat().st_size - HEADER.size) // self._page_bytes
+        self.pages = min(stated_pages or room, room)  # a recorder writes the count last
+        if not self.pages:
             raise EOFError
-        file.seek(end)
-        ticks = np.fromfile(file, "<i8", self.pages)
-        self._ticks = ticks if len(ticks) == self.pages and ticks.all() else None
+        if self.pages == stated_pages:
+            self._read_times()
+        else:
+            self.notes.append(
+                f"{self.path.name} was cut short, so only its first {self.pages} frames are read."
+            )
+        if bits > 8:
+            self._settle_byte_order(bits)
 
-    def page_time_ns(self, number: int) -> int | None:
-        return (
-            None
-            if self._ticks is None
-            else (int(self._ticks[number]) - TICKS_BEFORE_1970) * TICK_NS
+    def _read_times(self) -> None:
+        self._file.seek(HEADER.size + self.pages * self._page_bytes)
+        ticks = np.fromfile(self._file, "<i8", self.pages)
+        since_1970 = ticks.clip(0) - TICKS_BEFORE_1970
+        if len(ticks) == self.pages and (np.abs(since_1970) < LONGEST_S * 1e9 / TICK_NS).all():
+            self.times_ns, self.is_dated = since_1970 * TICK_NS, True
+
+    def _settle_byte_order(self, bits: int) -> None:
+        """Most recorders set the flag for big-endian pixels, and some, as specified, for little."""
+        pages = {0, self.pages // 2, self.pages - 1}
+        flagged = np.concatenate([self._read_page(n).ravel()[: 2**20] for n in pages]).astype(
+            np.uint16
         )
+        swapped = flagged.byteswap()
+        fits, swapped_fits = (np.percentile(each, 99.9) < 2**bits for each in (flagged, swapped))
+        if fits != swapped_fits:
+            is_swapped = swapped_fits
+        else:  # 8 bits at the top of 16 are smoother at the bottom, which proves nothing
+            rough, swapped_rough = (
+                np.abs(np.diff(each.astype(int))).sum() for each in (flagged, swapped)
+            )
+            is_swapped = swapped.max() > 255 and CLEARLY_SMOOTHER * swapped_rough < rough
+        if is_swapped:
+            self._stored = self._stored.newbyteorder()
 
     def _read_page(self, number: int) -> Planes:
         self._file.seek(HEADER.size + number * self._page_bytes)

@@ -1,20 +1,27 @@
-"""TIFF: plain, BigTIFF, ImageJ, OME and Micro-Manager, compressed or gzipped."""
+"""TIFF: plain, BigTIFF, ImageJ, OME and Micro-Manager, in one file or several."""
 
-import gzip
+import json
 import logging
+import math
 import struct
-from contextlib import ExitStack
+from collections import Counter
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from xml.etree import ElementTree
+from typing import Any
 
 import numpy as np
 import tifffile
 
 from icmos_app.errors import InputError
-from icmos_app.readers.base import Planes, Stack, axes_doubt
+from icmos_app.readers import imagej, micro_manager
+from icmos_app.readers.base import Planes, Stack, bits_of_maximum, ratio
+from icmos_app.readers.colour_profile import gamma_of_profile
+from icmos_app.readers.containers import OpenFiles, unzipped
+from icmos_app.readers.ome import OmeImage, Page
+from icmos_app.readers.plane_table import PlaneTable, from_shape
+from icmos_app.readers.tiff_colour import TiffColour
+from icmos_app.readers.tiff_parts import parts_of, possible_part
 
-LARGEST_UNZIPPED_BYTES = 2**32 + 2**28  # Micro-Manager splits its stacks at 4 GiB
 MICRO_MANAGER_TAG = 51123
 
 # It logs damage and carries on. We check for damage ourselves, and report it in one line.
@@ -30,92 +37,159 @@ class TiffStack(Stack):
     format = "TIFF"
 
     def _open(self, opened: ExitStack) -> None:
-        path = self._unzipped(opened) if self.path.suffix.lower() == ".gz" else self.path
-        # Its metadata may name other files; only this one is read.
-        file = self._file = opened.enter_context(tifffile.TiffFile(path, _multifile=False))
-        first = file.pages.first
-        self._describe(first.imagelength, first.imagewidth, np.dtype(first.dtype or object))
-        self._read_samples(first)
-        self._read_marks(first.description)
-        self.pages = self._count_whole_pages()
-        series = file.series[0]
-        # ImageJ describes only the first page of a large stack; the rest follow it directly.
-        self._run_start = series.dataoffset if series.is_truncated else None
-        if self._run_start is not None:
-            self.pages = series.size // first.size
-            if self._run_start + series.nbytes > file.filehandle.size:
-                raise EOFError
-        elif (
-            not file.is_micromanager and (file.imagej_metadata or {}).get("images", 0) > self.count
-        ):
-            raise EOFError
-
-        axes = [
-            (axis, n)
-            for axis, n in zip(series.axes, series.shape, strict=True)
-            if axis not in "YXS"
-        ]
-        self.doubt = axes_doubt([*axes, ("S", self.planes_per_page)])
-        long = [axis for axis, n in axes if n > 1]
-        self.is_tangled = "C" in long[:-1]
-        if file.ome_metadata:
-            self._read_ome(file.ome_metadata, len(file.series))
-        camera = first.tags.valueof(MICRO_MANAGER_TAG) or {}
-        stated = int(camera.get("BitDepth", first.bitspersample))
-        self.bits = stated if self.dtype.kind == "u" and 0 < stated < 16 else None
-
-    def _read_samples(self, first: tifffile.TiffPage) -> None:
-        inverted = first.photometric == tifffile.PHOTOMETRIC.MINISWHITE
-        indexed = first.photometric == tifffile.PHOTOMETRIC.PALETTE and not self._file.is_imagej
-        if inverted or indexed:
-            raise InputError(
-                f"{self.path} is inverted or uses a palette; save it as plain grey or RGB."
+        # tifffile would open the other files of a recording only to put zeros for a missing one.
+        self._tiffs = OpenFiles(
+            lambda path: tifffile.TiffFile(unzipped(path, opened), _multifile=False), opened
+        )
+        self._run_start: int | None = None
+        self._image_tags: dict[Page, micro_manager.ImageTags] = {}
+        self.files = parts_of(self.path, self._tiffs[self.path].is_micromanager)
+        self._pages = [page for path in self.files for page in self._list_pages(path)]
+        self.pages = len(self._pages)
+        path, number = self._pages[0]
+        file = self._tiffs[path]
+        self._first = file.pages[number].aspage()
+        self._read_tags(self._first)
+        self._read_metadata(file)
+        if len(self.files) > 1:
+            self.notes.append(f"The recording is split over {len(self.files)} files; all are read.")
+        elif self.pages > 1 and (other := possible_part(self.path)):
+            self.notes.append(
+                f"Only {self.path.name} is read. If {other.name} is part of the same recording, "
+                "open a folder that holds just its parts."
             )
-        # tifffile stores a stack of three or four planes as one planar page, so that is no picture.
-        if first.planarconfig == tifffile.PLANARCONFIG.SEPARATE:
-            self.planes_per_page = first.samplesperpixel
-        elif first.samplesperpixel >= 3:
-            self._as_colour()
 
-    def _read_ome(self, xml: str, images: int) -> None:
-        root = ElementTree.fromstring(xml)
-        self._read_marks(root.findtext(".//{*}Description"))
-        pixels = root.find(".//{*}Pixels")
-        channels = pixels.findall("{*}Channel") if pixels is not None else []
-        self.channel_names = [channel.get("Name", "") for channel in channels]
-        if images > 1 and self._file.series[0].size < self.count * self.height * self.width:
-            self.doubt = f"it holds {images} separate series"
+    def _read_metadata(self, file: tifffile.TiffFile) -> None:
+        """Each program's own, with the fullest last."""
+        from_imagej, xml = file.imagej_metadata or {}, file.ome_metadata
+        summary = (file.micromanager_metadata or {}).get("Summary", {})
+        if not self._image_tags and self.pages == 1:  # where separate images keep them
+            with suppress(ValueError, AttributeError, TypeError):
+                info = json.loads(from_imagej.get("Info", ""))
+                self._image_tags[self._pages[0]] = micro_manager.ImageTags.of(info)
+        is_placed = any(tags.place for tags in self._image_tags.values())
+        if not (xml or is_placed or len(self.files) > 1 or self._first.index):
+            self._read_series(file)
+        imagej.describe(self, from_imagej)
+        if xml:
+            self._read_ome(OmeImage(xml, self._pages[0][0], self.pages))
+        if self._image_tags.keys() >= set(self._pages) and len(self._pages) == self.pages:
+            micro_manager.describe(self, [self._image_tags[page] for page in self._pages], summary)
 
-    def _unzipped(self, opened: ExitStack) -> Path:
-        path = Path(opened.enter_context(TemporaryDirectory()), self.path.stem)
-        with gzip.open(self.path) as zipped, path.open("wb") as plain:
-            while chunk := zipped.read(2**22):
-                plain.write(chunk)
-                if plain.tell() > LARGEST_UNZIPPED_BYTES:
-                    raise InputError(f"{self.path} unpacks to over 4 GiB; unpack it first.")
-        return path
-
-    def _count_whole_pages(self) -> int:
-        file, first = self._file, self._file.pages.first
-        for number, page in enumerate(file.pages, start=1):
-            if not is_whole(page):
+    def _list_pages(self, path: Path) -> list[Page]:
+        """All but its thumbnails. Each is checked, and its Micro-Manager tags are gathered."""
+        file, kinds = self._tiffs[path], []
+        for number, page in enumerate(file.pages):
+            if not is_whole(page) or (key := page.keyframe) is None:
                 raise EOFError
-            if (page.shape, page.dtype) != (first.shape, first.dtype):
-                raise InputError(
-                    f"Page {number} of {self.path} differs in size or type from page 1."
-                )
+            self._check_size(key.imagelength, key.imagewidth)
+            is_picture = not (key.is_reduced or key.is_mask)
+            kinds.append((is_picture, key.imagelength * key.imagewidth, key.shape, key.dtype))
+            if file.is_micromanager:
+                tags = page.aspage().tags.valueof(MICRO_MANAGER_TAG) or {}
+                self._image_tags[path, number] = micro_manager.ImageTags.of(tags)
         file.filehandle.seek(file.pages.next_page_offset or 0)
         if any(struct.unpack(file.tiff.offsetformat, file.filehandle.read(file.tiff.offsetsize))):
             raise EOFError  # the last page that can be found points to another
-        return len(file.pages)
+        counts = Counter(kinds)
+        main = max(counts, key=lambda kind: (kind[0], counts[kind], kind[1]))
+        others = [n for n, kind in enumerate(kinds) if kind != main and kind[0] == main[0]]
+        # Not every program marks its thumbnail as one.
+        if others in ([0], [len(kinds) - 1]) and 4 * kinds[others[0]][1] <= main[1]:
+            self.notes.append(f"Taking page {others[0] + 1} of {path.name} for a thumbnail.")
+        elif others:
+            raise InputError(
+                f"Page {others[0] + 1} of {path} differs in size or type "
+                f"from page {kinds.index(main) + 1}."
+            )
+        return [(path, number) for number, kind in enumerate(kinds) if kind == main]
+
+    def _read_tags(self, first: tifffile.TiffPage) -> None:
+        self._describe(first.imagelength, first.imagewidth, np.dtype(first.dtype or object))
+        self._colour, stated, value = TiffColour(first, self.path), self.stated, first.tags.valueof
+        self.planes_per_page = self._colour.planes
+        if self._colour.is_colour:
+            self._as_colour()
+        self.read_marks(first.description)
+        if self.dtype.kind == "u" and not self._colour.has_palette:
+            stated.bits = first.bitspersample if first.bitspersample % 8 else None
+        maximum = np.max(value("MaxSampleValue", value("SMaxSampleValue", 0)))
+        stated.bits = stated.bits or (
+            None if self._colour.has_palette else bits_of_maximum(maximum)
+        )
+        zero = imagej.stored_zero(first.parent.imagej_metadata or {})
+        self._is_offset = zero == imagej.SIGNED_ZERO and self.dtype == np.uint16
+        if self._is_offset:  # which is how ImageJ stores signed counts
+            self.dtype = np.dtype(np.int16)
+        elif zero is not None:
+            stated.black = zero
+        stated.gamma = gamma_of_profile(first.iccprofile)
+        across, down = (ratio(*value(f"{axis}Resolution", (0, 0))[:2]) for axis in "XY")
+        stated.pixel_aspect = ratio(down, across)
+        self.orientation = int(value("Orientation", 1))
+
+    def _read_series(self, file: tifffile.TiffFile) -> None:
+        """The axes that ImageJ, tifffile or a microscope's program gave the pages."""
+        first = self._first
+        if first.shaped_description and self.pages > 1:
+            shape = (
+                json.loads(first.shaped_description)["shape"]
+                if first.shaped_description[0] == "{"
+                else ()
+            )
+            # Written a piece at a time, each piece is a series, and tifffile is slow to list those.
+            if math.prod(shape) < self.pages * first.size:
+                return
+        series = file.series[0]
+        # ImageJ describes only the first page of a large stack; the rest follow it directly.
+        if series.is_truncated and series.dataoffset is not None:
+            self._run_start, self.pages = series.dataoffset, series.size // first.size
+            if self._run_start + series.nbytes > file.filehandle.size:
+                raise EOFError
+        elif (file.imagej_metadata or {}).get("images", 0) > self.count:
+            raise EOFError
+        outer = max(n for n in range(series.ndim) if math.prod(series.shape[n:]) >= first.size)
+        if math.prod(series.shape[:outer]) == self.pages:
+            self.table = from_shape(series.axes[:outer], series.shape[:outer])
+
+    def _read_ome(self, image: OmeImage) -> None:
+        image.describe(self)
+        if not image.planes.keys() >= set(self._pages):
+            if image.images > 1:
+                self.table = PlaneTable(doubt=f"it holds {image.images} separate series")
+            elif image.planes and len(self.files) == 1:
+                self.table = PlaneTable(doubt="it has more pages than its OME metadata lists")
+            return
+        listed = dict.fromkeys(path for path, _ in image.planes)
+        known, self.files = set(self.files), [path for path in listed if path.is_file()]
+        more = (page for path in self.files if path not in known for page in self._list_pages(path))
+        found = {*self._pages, *more}
+        self._pages = [page for page in image.planes if page in found]
+        self.pages = len(self._pages)
+        image.place(self, self._pages)
+        if absent := len(image.planes) - self.pages:
+            missing = next((path for path in listed if not path.is_file()), None)
+            cause = f", as {missing.name} is missing" if missing else ""
+            self.notes.append(
+                f"{absent} of the planes that {self.path.name} lists are not there{cause}."
+            )
 
     def _read_page(self, number: int) -> Planes:
-        first = self._file.pages.first
+        first = self._first
         if self._run_start is None:
-            pixels = self._file.pages[number].asarray()
+            path, index = self._pages[number]
+            page = self._tiffs[path].pages[index]
+            if (page.shape, page.dtype) != (first.shape, first.dtype):
+                raise InputError(f"{path} differs in size or type from {self.path.name}.")
+            pixels: Any = page.asarray()
         else:
-            stored = self.dtype.newbyteorder(self._file.byteorder)
-            offset = self._run_start + number * first.nbytes
-            pixels = self._file.filehandle.read_array(stored, first.size, offset)
+            file = self._tiffs[self.path]
+            stored = np.dtype(first.dtype).newbyteorder(file.byteorder)
+            pixels = file.filehandle.read_array(
+                stored, first.size, self._run_start + number * first.nbytes
+            )
+        if self._is_offset:
+            pixels = pixels.astype(np.int32) - imagej.SIGNED_ZERO
         # `shaped` is (separate samples, depth, height, width, interleaved samples).
-        return np.moveaxis(pixels.reshape(first.shaped), -1, 0)
+        samples = np.moveaxis(pixels.reshape(first.shaped), -1, 0)
+        return self._colour.convert(samples.reshape(-1, first.imagelength, first.imagewidth))

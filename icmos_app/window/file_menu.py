@@ -9,14 +9,20 @@ from PySide6.QtWidgets import QFileDialog, QMenu
 
 from icmos_app import preferences
 from icmos_app.export.job import Export, Order
-from icmos_app.files.foreign import Reading
+from icmos_app.files.foreign import ForeignFieldReader
 from icmos_app.files.opening import open_reel
+from icmos_app.files.options import ImportOptions
 from icmos_app.files.output import check_output, wants_folder
+from icmos_app.files.remembered import recall_options, remember_options
 from icmos_app.models import open_denoiser, shipped_models
 from icmos_app.pipeline.display import View
-from icmos_app.sources import replay_source, rig_source, simulated_source
+from icmos_app.readers import open_stack
+from icmos_app.readers.base import Stack
+from icmos_app.session.format import owning_session
+from icmos_app.sources import replay_source, rig_source, simulated_source, source_of
 from icmos_app.window.controls import MORE, file_dialog, save_dialog
 from icmos_app.window.enhancing import Preview, enhance_frame
+from icmos_app.window.import_dialog import ImportDialog
 from icmos_app.window.snapshot import Snapshot
 from icmos_app.window.view_menu import add_item
 
@@ -25,6 +31,11 @@ if TYPE_CHECKING:
 
 EXPORTS = {"MP4 video": ".mp4", "16-bit TIFF": ".tif", "OME-TIFF": ".ome.tif", "PNG frames": ""}
 Mode = QFileDialog.FileMode
+
+
+def _stack_and_options(path: Path) -> tuple[Stack, ImportOptions]:
+    stack = open_stack(path)
+    return stack, recall_options(stack.path) or ImportOptions()
 
 
 class FileMenu(QMenu):
@@ -41,6 +52,7 @@ class FileMenu(QMenu):
         self._asking("Open session or &folder", Mode.Directory, self.open_path)
         self._asking("&Open file", Mode.ExistingFile, self.open_path)
         self.recent = self.addMenu("R&ecent")
+        self._settings = self.addAction(f"&Import settings{MORE}", self.change_import)
         self.addSeparator()
         add_item(self, "S&napshot", "Ctrl+S", self._take_snapshot)
         self.preview = Preview(window)
@@ -64,8 +76,43 @@ class FileMenu(QMenu):
     def open_path(self, text: str) -> None:
         """A rig file, a session, or anything that can be read as fields."""
         path = Path(text)
-        opener = rig_source if path.suffix.lower() == ".toml" else replay_source
-        self._window.tasks.start("Opening", partial(opener, path), self._window.switch_to)
+        window = self._window
+        if window.refuses_to_switch():
+            return
+        if path.suffix.lower() == ".toml":
+            window.tasks.start("Opening", partial(rig_source, path), window.switch_to)
+        elif owning_session(path):
+            window.tasks.start("Opening", partial(replay_source, path), window.switch_to)
+        else:
+            window.tasks.start("Opening", partial(_stack_and_options, path), self._preview)
+
+    def change_import(self) -> None:
+        """On a stack of its own, since the player goes on using the window's."""
+        if foreign := self._window.source.foreign:
+            self._window.tasks.start(
+                "Opening", lambda: (open_stack(foreign.path), foreign.options), self._preview
+            )
+
+    def close_dialog(self) -> None:
+        for dialog in self._window.findChildren(ImportDialog):
+            if dialog.isVisible():
+                dialog.reject()
+
+    def _preview(self, opened: tuple[Stack, ImportOptions]) -> None:
+        self.close_dialog()
+        ImportDialog(self._window, *opened, self._window.theme.veil, self._play).open()
+
+    def _play(self, reader: ForeignFieldReader, notes: list[str]) -> None:
+        window, source = self._window, source_of(reader, notes)
+        before, player = window.source.player, source.player
+        if before and player and before.reel.path == reader.path:  # it keeps its place
+            player.position, player.playing = (
+                reader.cycle_near(before.position) or 0,
+                before.playing,
+            )
+        window.switch_to(source)
+        with window.notices.catching():
+            remember_options(reader.path, reader.options)
 
     def _asking(
         self, text: str, mode: Mode, chosen: Callable[[str], None], kinds: str = ""
@@ -81,6 +128,7 @@ class FileMenu(QMenu):
             label = str(path).replace("&", "&&").replace("\t", " ")  # both mean something in a menu
             self.recent.addAction(label, partial(self.open_path, str(path)))
         self.recent.setEnabled(not self.recent.isEmpty())
+        self._settings.setEnabled(self._window.source.foreign is not None)
         self.exports.setEnabled(self._window.source.player is not None)
 
     def _change_model(self, model: str) -> None:
@@ -102,6 +150,7 @@ class FileMenu(QMenu):
         if source.player is None:
             return
         path, model = source.player.reel.path, str(window.denoiser.path)
+        options = source.options
         order = Order(
             output,
             window.display.look.view,
@@ -112,7 +161,7 @@ class FileMenu(QMenu):
         def work() -> None:
             check_output(output, force, path, wants_folder(output))
             # Its own reel and denoiser, since the player goes on using the window's.
-            with open_reel(path, source.reading or Reading(), lambda _: None) as reel:
+            with open_reel(path, options, lambda _: None) as reel:
                 export = window.tasks.job = Export(reel, order)
                 export.run(None if order.view is View.RAW else open_denoiser(model))
 

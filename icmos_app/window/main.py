@@ -4,7 +4,7 @@ from PySide6.QtCore import QByteArray, Qt, QTimer
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeyEvent
 from PySide6.QtWidgets import QMainWindow, QSplitter, QVBoxLayout, QWidget
 
-from icmos_app.errors import InputError
+from icmos_app.errors import InputError, without_hint
 from icmos_app.lab.metrics import Region
 from icmos_app.lab.regions import GREY_PATCH, Area
 from icmos_app.pipeline.denoise import Frame
@@ -92,12 +92,18 @@ class LiveWindow(QMainWindow):
             raise InputError("There is no current picture. Wait for one, and try again.")
         return self.video.picture.measured.frame
 
-    def switch_to(self, source: Source, denoiser: Denoiser | None = None) -> None:
+    def refuses_to_switch(self) -> bool:
+        """It says why, if so."""
         if self.tasks.guide:
             self.notices.advise("The rig is busy. Wait, or press Cancel in the status bar.")
-            return
+            return True
         if self.showing.recorder and self.showing.recorder.busy:
             self.notices.advise("Stop the recording first.")  # a stray drop must not end it
+            return True
+        return False
+
+    def switch_to(self, source: Source, denoiser: Denoiser | None = None) -> None:
+        if self.refuses_to_switch():
             return
         self._end()  # first, since it may hold the same devices
         for widget in (self.strip, self.side):
@@ -113,6 +119,7 @@ class LiveWindow(QMainWindow):
     def stop(self) -> None:
         self._timers.clear()
         self.tasks.finish()
+        self.file_menu.close_dialog()
         self._end()
         self.strip.refresh()  # so that a recording's end is announced, and remembered
         self.source.close()
@@ -173,7 +180,7 @@ class LiveWindow(QMainWindow):
         self.video.clear()
         self.video.setFocus()
         self._set_aside = ""
-        self.notices.advise("\n".join(source.notes))
+        self.notices.advise("\n".join(map(without_hint, source.notes)))
         self._timers = [
             QTimer(interval=ms, timerType=Qt.TimerType.PreciseTimer) for ms in (POLL_MS, FIGURES_MS)
         ]

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QFrame, QScrollArea, QTabWidget, QVBoxLayout, QWid
 
 from icmos_app.pipeline.display import Picture
 from icmos_app.window.controls import button
+from icmos_app.window.import_panel import ImportPanel
 from icmos_app.window.lab_panels import CalibrationPanel
 from icmos_app.window.live_meter import LiveMeter
 from icmos_app.window.measure_tab import MeasureTab
@@ -36,8 +37,20 @@ class SideTabs(QTabWidget):
         if self.phase:
             self.phase.advice.connect(window.notices.advise)
 
+        foreign, player = window.source.foreign, window.source.player
+        self.file = (
+            ImportPanel(foreign, player, window.file_menu.change_import)
+            if foreign and player
+            else None
+        )
+        if self.file:
+            self.file.advice.connect(window.notices.advise)
+
         self._add(
-            WATCH, _column(view_panel(showing), self.phase, self.modes, self.camera, self.metrics)
+            WATCH,
+            _column(
+                view_panel(showing), self.file, self.phase, self.modes, self.camera, self.metrics
+            ),
         )
         self._add("Picture", _column(plane_panel(window.display), self.tone))
         self._add(MEASURE, self.measure)

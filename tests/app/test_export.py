@@ -9,8 +9,8 @@ from PIL import Image
 
 from icmos_app.export import sinks
 from icmos_app.export.job import Export, Order
-from icmos_app.files.foreign import Reading
 from icmos_app.files.opening import open_reel
+from icmos_app.files.options import ImportOptions
 from icmos_app.pipeline.display import View
 from icmos_app.session.reader import Session
 
@@ -138,7 +138,7 @@ def test_a_raw_export_runs_no_denoiser(write_session, export, denoiser, monkeypa
 
 @pytest.mark.parametrize("name", ["a.tif", "a.ome.tif", "a.mp4", "a.png", "frames"])
 def test_an_export_of_an_export_is_still_marked_simulated(write_session, export, tmp_path, name):
-    with open_reel(export(write_session(9), name), Reading(), print) as reel:
+    with open_reel(export(write_session(9), name), ImportOptions(), print) as reel:
         Export(reel, Order(tmp_path / "again.png", View.RAW)).run(None)
     assert json.loads(Image.open(tmp_path / "again.png").text["icmos"])["simulated"] is True
 
@@ -153,7 +153,7 @@ def test_missing_files_leave_their_time_in_an_mp4(tmp_path, layout):
         for c in range(3):
             name = f"{3 * cycle + c}" if layout == "fields" else f"img_channel{c}_time{cycle}"
             Image.new("L", (32, 32), 50 * c + 50).save(folder / f"{name}.png")
-    with open_reel(folder, Reading(order="RGB"), print) as reel:
+    with open_reel(folder, ImportOptions(order="RGB"), print) as reel:
         Export(reel, Order(tmp_path / "a.mp4", View.RAW)).run(None)
     with av.open(tmp_path / "a.mp4") as movie:
         assert [round(frame.time, 3) for frame in movie.decode(video=0)] == [0, 0.1, 0.4, 0.5]

@@ -7,14 +7,17 @@ from pathlib import Path
 
 import av
 import cv2
+import ndtiff
 import numpy as np
 import pytest
+import sif_parser
+import spexread
 import tifffile
 from astropy.io import fits
 
 from icmos_app.errors import InputError
-from icmos_app.files.foreign import Reading
 from icmos_app.files.opening import describe, open_reel
+from icmos_app.files.options import ImportOptions
 from icmos_app.readers import open_stack
 from icmos_drivers.field import Colour
 from icmos_drivers.simulated.scene import Scene
@@ -22,6 +25,9 @@ from icmos_drivers.simulated.scene import Scene
 PLANES = np.random.default_rng(0).integers(1024, size=(12, 10, 14), dtype=np.uint16)
 PAGES = PLANES.reshape(4, 3, 10, 14).transpose(0, 2, 3, 1)
 SHARED = Path(__file__).parents[3] / "shared/data"
+needs_samples = pytest.mark.skipif(
+    not SHARED.exists(), reason="needs the sample files, which are not ours to ship"
+)
 
 
 def ser(path, frames=PLANES, colours=0, big_endian=0, ticks=()):
@@ -32,14 +38,26 @@ def ser(path, frames=PLANES, colours=0, big_endian=0, ticks=()):
     path.write_bytes(header + pixels + np.array(ticks, "<i8").tobytes())
 
 
-def spe(path, stamp=b""):
-    header, frames = bytearray(4100), b"".join(plane.tobytes() + stamp for plane in PLANES)
+def spe(path, tracked=False, numbers=range(12)):
+    """A tracked one is LightField's: two regions, and a time and a number after each frame."""
+    header, footer = bytearray(4100), ""
+    stamps = [struct.pack("<2q", 10**5 * n, n + 1) if tracked else b"" for n in numbers]
+    frames = b"".join(plane.tobytes() + stamp for plane, stamp in zip(PLANES, stamps, strict=True))
     for form, offset, value in (("<H", 42, 14), ("<h", 108, 3), ("<H", 656, 10), ("<i", 1446, 12)):
         struct.pack_into(form, header, offset, value)
-    if stamp:
+    if tracked:
         struct.pack_into("<f", header, 1992, 3.0)
         struct.pack_into("<Q", header, 678, 4100 + len(frames))
-    path.write_bytes(header + frames + (b"<SpeFormat/>" if stamp else b""))
+        region = """<DataBlock type="Region" calibrations="1" width="14" height="5"
+            size="140" stride="140"/>"""
+        footer = f"""<SpeFormat version="3.0" xmlns="http://www.princetoninstruments.com/spe/2009">
+            <DataFormat><DataBlock type="Frame" count="12" pixelFormat="MonochromeUnsigned16"
+            size="280" stride="296" metaFormat="1">{region * 2}</DataBlock></DataFormat>
+            <MetaFormat><MetaBlock id="1"><TimeStamp event="ExposureStarted" type="Int64"
+            bitDepth="64" resolution="10000000" absoluteTime="1970-01-01T01:00:01+01:00"/>
+            <FrameTrackingNumber type="Int64" bitDepth="64"/></MetaBlock></MetaFormat>
+            </SpeFormat>"""
+    path.write_bytes(header + frames + footer.encode())
 
 
 def video(path, frames, source, stored, codec="ffv1"):
@@ -78,7 +96,7 @@ WRITERS = {
     "big.ser": lambda path: ser(path, big_endian=1),
     "bgr.ser": lambda path: ser(path, PAGES[..., ::-1], colours=101),
     "a.spe": spe,
-    "stamped.spe": lambda path: spe(path, stamp=b"\xff" * 16),
+    "stamped.spe": lambda path: spe(path, tracked=True),
     "cube.fits": lambda path: fits.writeto(path, PLANES),
     "units.fit": lambda path: fits.HDUList(
         [fits.PrimaryHDU(), *map(fits.ImageHDU, PLANES)]
@@ -96,8 +114,8 @@ WRITERS = {
 }
 
 
-def fields_of(path, **reading):
-    with open_reel(path, Reading(**reading), print) as reel:
+def fields_of(path, **options):
+    with open_reel(path, ImportOptions(**options), print) as reel:
         return [reel.field(position) for position in range(reel.count)]
 
 
@@ -107,13 +125,13 @@ def test_each_format_gives_the_same_fields_in_any_order_of_reading(tmp_path, nam
     fields = fields_of(tmp_path / name)
     np.testing.assert_array_equal([field.pixels for field in fields], PLANES)
     assert [field.colour for field in fields] == [0, 1, 2] * 4
-    assert fields[0].levels.white == 1023
+    assert fields[0].levels.white == (1023 if name.lower().endswith(".ser") else 65535)
     with open_stack(tmp_path / name) as stack:
         for index in (11, 0, 7, 6, 8):
             np.testing.assert_array_equal(stack.read(index), PLANES[index])
 
 
-@pytest.mark.parametrize("name", ["a.SER", "a.spe", "stamped.spe", "cube.fits", "a.tif.gz"])
+@pytest.mark.parametrize("name", ["a.spe", "stamped.spe", "cube.fits", "a.tif.gz"])
 def test_a_cut_or_scrambled_file_is_refused_or_whole(tmp_path, name):
     path = tmp_path / name
     WRITERS[name](path)
@@ -131,7 +149,7 @@ def test_a_cut_or_scrambled_file_is_refused_or_whole(tmp_path, name):
 def test_colour_video_is_decoded_to_linear_light_and_can_be_sought(tmp_path):
     frames = np.stack([np.full((32, 48, 3), (20 + 10 * n, 128, 60), np.uint8) for n in range(20)])
     video(tmp_path / "a.mp4", frames, "rgb24", "yuv420p", "libx264")
-    with open_reel(tmp_path / "a.mp4", Reading(), print) as reel:
+    with open_reel(tmp_path / "a.mp4", ImportOptions(), print) as reel:
         assert (reel.count, reel.seconds_at(30)) == (60, 1.0)
         for n in (19, 3, 4, 12, 0):
             encoded = [255 * reel.pixels(3 * n + c).mean() ** (1 / 2.2) for c in range(3)]
@@ -186,12 +204,11 @@ def stacks(path, *names):
 @pytest.mark.parametrize(
     "write",
     [
-        lambda p: stacks(p, "red.tif", "green.tif", "blue.tif"),
-        lambda p: stacks(p, "C1-a.tif", "C2-a.tif", "C3-a.tif"),
+        lambda p: stacks(p, "C1-a.tif", "C2-a.tif"),
         lambda p: folder(p, lambda n: f"ch{n % 2}_{n // 2}.png"),
         lambda p: tifffile.imwrite(
             p,
-            PLANES.reshape(3, 4, 10, 14),
+            PLANES.reshape(2, 6, 10, 14),
             ome=True,
             photometric="minisblack",
             metadata={"axes": "CTYX"},
@@ -212,10 +229,10 @@ def test_a_missing_file_or_frame_does_not_shift_the_colours(tmp_path):
             frame = av.VideoFrame.from_ndarray(plane, "gray16le")
             frame.pts = n + (n > 4)
             file.mux(stream.encode(frame))
-    for name in ("gap", "gap.avi"):
-        with pytest.raises(InputError, match="unclear"):
-            fields_of(tmp_path / name)
-        assert [f.colour for f in fields_of(tmp_path / name, order="RGB")][3:7] == [0, 1, 0, 1]
+    spe(tmp_path / "gap.spe", tracked=True, numbers=[n + (n > 4) for n in range(12)])
+    for name, order in (("gap", "RGB"), ("gap.avi", None), ("gap.spe", None)):
+        assert [f.colour for f in fields_of(tmp_path / name, order=order)][3:7] == [0, 1, 0, 1]
+    assert fields_of(tmp_path / "gap.spe")[5].time_ns == 1_060_000_000
 
 
 @pytest.mark.parametrize(
@@ -228,26 +245,9 @@ def test_mono_video_saved_as_colour(tmp_path, name, codec):
         fields_of(tmp_path / name)
     with av.open(tmp_path / name) as file:
         greens = [frame.to_ndarray(format="rgb24")[..., 1] for frame in file.decode(video=0)]
-    with open_reel(tmp_path / name, Reading(mono=True), print) as reel:
+    with open_reel(tmp_path / name, ImportOptions(mono=True), print) as reel:
         for n in (0, 1, 2, 29, 3, 4, 17):
             np.testing.assert_array_equal(reel.pixels(n), greens[n])
-
-
-def test_a_cut_matroska_file_is_refused(tmp_path):
-    video(path := tmp_path / "a.mkv", PLANES, "gray16le", "gray16le")
-    path.write_bytes(path.read_bytes()[:2500])
-    with pytest.raises(InputError, match="cut short"):
-        open_stack(path)
-
-
-@pytest.mark.parametrize(
-    ("dtype", "spike", "white"), [("u2", 65535, 1023), ("u2", 40000, 65535), ("i4", 80000, 262143)]
-)
-def test_white_follows_the_depth_in_use(tmp_path, dtype, spike, white):
-    planes = PLANES.astype(dtype)
-    planes[:, 0, 0] = spike
-    np.save(tmp_path / "a.npy", planes)
-    assert fields_of(tmp_path / "a.npy")[0].levels.white == white
 
 
 def test_channel_names_give_the_order(tmp_path):
@@ -281,9 +281,7 @@ def test_another_order_and_an_offset_give_true_colours_without_fringes(icmos, tm
     assert np.abs(error[:, 40:-20]).mean() < 0.009
 
 
-@pytest.mark.skipif(
-    not SHARED.exists(), reason="needs the sample files, which are not ours to ship"
-)
+@needs_samples
 def test_real_files_read_as_independent_readers_say():
     for name, expected in json.loads((SHARED / "expected.json").read_text()).items():
         with open_stack(SHARED / name) as stack:
@@ -294,3 +292,17 @@ def test_real_files_read_as_independent_readers_say():
         assert found == pytest.approx(
             [expected[key] for key in ("min", "max", "mean")], abs=1e-3
         ), name
+
+
+@needs_samples
+def test_real_files_read_as_their_formats_own_libraries_say():
+    regions = spexread.read_spe_file(SHARED / "formats/lightfield.spe", as_dataset=False)
+    with ndtiff.Dataset(str(SHARED / "formats/ndtiff_11bit")) as dataset:
+        images = [dataset.read_image(time=time) for time in range(10)]
+    for name, expected in {
+        "formats/lightfield.spe": np.concatenate(regions, axis=1),
+        "formats/ndtiff_11bit": images,
+        "reported/andor.sif": sif_parser.np_open(str(SHARED / "reported/andor.sif"))[0],
+    }.items():
+        with open_stack(SHARED / name) as stack:
+            np.testing.assert_array_equal(list(map(stack.read, range(stack.count))), expected)

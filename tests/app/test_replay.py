@@ -16,6 +16,7 @@ from icmos_app import preferences
 from icmos_app.pipeline.display import View
 from icmos_app.session.reader import Session
 from icmos_app.sources import replay_source, simulated_source
+from icmos_app.window.import_dialog import ImportDialog
 from icmos_resources import WEIGHTS
 
 
@@ -149,15 +150,17 @@ def test_an_export_can_be_cancelled(open_window, until, click, choose, tmp_path)
 
 
 def test_a_dropped_file_plays_and_a_bad_one_changes_nothing(
-    open_window, until, stack_file, tmp_path
+    open_window, until, click, stack_file, tmp_path
 ):
     window = open_window(simulated_source((160, 128)))
     drop(window, tmp_path / "gone.tif")
     until(lambda: "No such file" in window.notices.advice.text())
     assert window.video.caution == "SIMULATED"
     drop(window, stack_file)
-    until(lambda: window.video.caution == "REPLAY" and window.video.picture)
-    assert "Taking 1023 as white" in window.notices.advice.text()
+    until(lambda: (dialog := window.findChild(ImportDialog)) and dialog.open_button.isEnabled())
+    click(window, "Open")
+    until(lambda: window.video.caution == "REPLAY, COLOURS UNVERIFIED")
+    assert "Taking 65535 as white" in window.notices.advice.text()
 
 
 def test_any_run_of_moves_ends_on_the_right_warm_frame(open_window, write_session, rests_on):

@@ -3,11 +3,9 @@ import pytest
 import tifffile
 
 from icmos_app.errors import InputError
-from icmos_app.files.foreign import Reading
-from icmos_app.files.levels import choose_levels
 from icmos_app.files.opening import open_reel
+from icmos_app.files.options import ImportOptions
 from icmos_app.readers.tiff import TiffStack
-from icmos_drivers.field import Levels
 
 PLANES = np.random.default_rng(0).integers(1000, size=(6, 9, 11), dtype=np.uint16)
 
@@ -40,7 +38,7 @@ WRITERS = {
 
 
 def read_all(path):
-    with open_reel(path, Reading(0, 1023), print) as reel:
+    with open_reel(path, ImportOptions(0, 1023), print) as reel:
         return np.stack([reel.pixels(index) for index in range(reel.count)])
 
 
@@ -76,25 +74,3 @@ def test_two_channels_are_not_guessed_to_be_three_colours(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", PLANES.reshape(3, 2, 9, 11), imagej=True)
     with pytest.raises(InputError, match="unclear"):
         read_all(tmp_path / "a.tif")
-
-
-def levels_of(path, black=None, white=None):
-    notes = []
-    with TiffStack(path) as stack:
-        return choose_levels(stack, black, white, notes.append), notes
-
-
-def test_a_pedestal_and_ten_bits_are_found_and_announced(tmp_path):
-    planes = np.full((60, 64, 64), 50, np.uint16)
-    planes[:, :32] = 200
-    planes[31, 0, 0] = 900  # in a plane that the black estimate does not sample
-    tifffile.imwrite(tmp_path / "a.tif", planes)
-    levels, notes = levels_of(tmp_path / "a.tif")
-    assert levels == Levels(50, 1023)
-    assert len(notes) == 2
-    assert levels_of(tmp_path / "a.tif", 0, 4095) == (Levels(0, 4095), [])
-
-
-def test_a_flat_grey_scene_is_not_taken_for_a_pedestal(tmp_path):
-    tifffile.imwrite(tmp_path / "a.tif", np.full((6, 64, 64), 40, np.uint8))
-    assert levels_of(tmp_path / "a.tif")[0] == Levels(0, 255)
