@@ -1,9 +1,12 @@
 """Errors whose message is written for the user."""
 
+from collections.abc import Callable
 from typing import Self
 
 from icmos_drivers.errors import RigError
 from icmos_models.errors import ModelError
+
+Tell = Callable[[str], None]  # takes a message that is no error
 
 
 class Hinted(str):

@@ -43,6 +43,7 @@ def view(
     from icmos_app.files.options import ImportOptions
     from icmos_app.files.remembered import recall_options
     from icmos_app.models import best_for_video
+    from icmos_app.readers import ndtiff_folder
     from icmos_app.sources import replay_source, simulated_source
 
     options = ImportOptions(black, white, order, offset, mono, gamma, rate)
@@ -66,7 +67,9 @@ def view(
             check_output(screenshot, force, source)
             screenshot = stack.enter_context(new_file(screenshot, force))
         if source:
-            if options == ImportOptions() and (remembered := recall_options(source)):
+            if options == ImportOptions() and (
+                remembered := recall_options(ndtiff_folder(source) or source)
+            ):
                 options = remembered
                 tell("Reading the file as it was last set in the window.")
             video = replay_source(source, options)

@@ -76,7 +76,8 @@ def _with_tiff_tags(photo: Photo, path: Path, index: int) -> Photo:
         orientation = first.tags.valueof("Orientation", 1)
         if first.axes == "YXS" and first.extrasamples == (tifffile.EXTRASAMPLE.UNASSALPHA,):
             opacity = upright(file.pages[index].asarray()[..., -1], orientation)
-        facts = dict((file.shaped_metadata or [{}])[0])
+        text = first.shaped_description or ""  # not `shaped_metadata`, which lists every series
+        facts = json.loads(text) if text.startswith("{") else {}
         facts = facts if "simulated" in facts else {}  # others describe the old file's layout
         facts.pop("shape", None)
         is_cmyk = first.photometric == tifffile.PHOTOMETRIC.SEPARATED

@@ -1,15 +1,14 @@
 """Works out which plane of a stack each field is, and its colour and time."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from icmos_app.errors import Hinted, InputError
+from icmos_app.errors import Hinted, InputError, Tell
 from icmos_app.files.lost_fields import find_gaps
-from icmos_app.files.options import ImportOptions, Order, letters
+from icmos_app.files.options import ColourOrder, ImportOptions, letters
 from icmos_app.readers.base import Stack
 from icmos_app.readers.colour_names import colour_of, colours_of, say_nothing
 from icmos_app.readers.plane_table import Ints
@@ -17,8 +16,6 @@ from icmos_drivers.field import RGB
 
 ASSUMED_FIELDS_PER_S = 30  # the paper's rig, for a file that holds no times
 LONGEST_GAP = 2**36  # steps, so that their sum fits 64 bits
-
-Tell = Callable[[str], None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +28,7 @@ class FieldTable:
     seconds: NDArray[np.float64]  # from the first field
     start_ns: int  # its Unix time, or 0
     is_timed: bool  # or else the rate is assumed
-    order: Order
+    order: ColourOrder
     has_fixed_colours: bool  # so that `order` says only which was taken first
 
     @property
@@ -48,7 +45,7 @@ class FieldTable:
 @dataclass(frozen=True, slots=True)
 class _Placing:
     steps: Ints  # of each plane, as stored
-    named: Order | None = None  # the order that the file's own names give
+    named: ColourOrder | None = None  # the order that the file's own names give
     doubt: str = ""
     sure_until: float = math.inf  # the last step before a pause of unknown length
 
@@ -79,6 +76,7 @@ def field_table(stack: Stack, options: ImportOptions, tell: Tell) -> FieldTable:
             "and in a colour file only a multiple of 3."
         )
     origin = int(placing.steps[planes[0]]) if options.offset else 0
+    origin -= origin % 3 if is_fixed else 0  # or a lost field would shift the colours
     steps = placing.steps[planes] - origin
     order, verified = (given or placing.named or RGB), not stack.assumes_colours or bool(given)
     if not is_fixed:
@@ -99,8 +97,8 @@ def field_table(stack: Stack, options: ImportOptions, tell: Tell) -> FieldTable:
 
 
 def _choose_order(
-    stack: Stack, options: ImportOptions, named: Order | None, origin: int, tell: Tell
-) -> tuple[Order, bool]:
+    stack: Stack, options: ImportOptions, named: ColourOrder | None, origin: int, tell: Tell
+) -> tuple[ColourOrder, bool]:
     """The order from step `origin` on, and whether the file or the user has confirmed it."""
     shown_as = stack.table.shown_as if stack.table.channels is not None else None
     hinted = named or (shown_as and _in_time(stack, shown_as))
@@ -115,7 +113,7 @@ def _choose_order(
     return order, verified
 
 
-def _by_channel(stack: Stack, order: Order | None) -> _Placing:
+def _by_channel(stack: Stack, order: ColourOrder | None) -> _Placing:
     """`order` is for channels that are red, green and blue, and says which came first."""
     table = stack.table
     assert table.channels is not None
@@ -130,7 +128,7 @@ def _by_channel(stack: Stack, order: Order | None) -> _Placing:
     return _Placing(steps, colours and _in_time(stack, colours))
 
 
-def _in_time(stack: Stack, colours: Order) -> Order:
+def _in_time(stack: Stack, colours: ColourOrder) -> ColourOrder:
     return tuple(colours[channel] for channel in _channels_in_time(stack))
 
 

@@ -1,12 +1,12 @@
 """Plays a file from another program as fields, once it is clear which plane is which colour."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 import cv2
 import numpy as np
 
-from icmos_app.errors import Hinted, InputError
+from icmos_app.errors import Hinted, InputError, Tell
 from icmos_app.files.field_table import FieldTable, field_table, unclear
 from icmos_app.files.levels import FullScale, full_scale
 from icmos_app.files.options import ImportOptions, letters
@@ -18,8 +18,6 @@ from icmos_models.layout import GAMMA
 
 GREY_WITHIN = 0.016  # of the picture's range, which allows for a codec's rounding
 SQUARE_WITHIN, MOST_STRETCH = 1.01, 4
-
-Tell = Callable[[str], None]
 
 
 class ForeignFieldReader(Reel):

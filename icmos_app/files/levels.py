@@ -1,21 +1,21 @@
 """Chooses a foreign file's black and white levels, never by how bright its scene is."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from icmos_app.errors import Hinted, InputError
+from icmos_app.errors import Hinted, InputError, Tell
 from icmos_app.readers.base import Planes, Stack
 
 COUNTS_TOP = 65535  # for types that are wider than any camera's converter
 UNIT_FLOAT_PEAK = 32  # white is 1 in such files, but noise and flashes reach far past it
 UNIT_FLOAT_HIGHLIGHT = 2
-STRAY_SHARE = 1e-3  # of a plane; cameras mark dead pixels with values past their depth
+# Shares of a plane that may pass a stated depth: dead pixels, marked with the type's top value,
+# and any others. A sensor of that depth measured neither.
+DEAD_SHARE, STRAY_SHARE = 1e-3, 1e-5
 SAMPLED_PIXELS, FEWEST_SAMPLED, MOST_SAMPLED = 2**24, 3, 100  # the last two are planes
 FEWEST_VALUES = 16  # to show that the lowest bits are unused
-
-Tell = Callable[[str], None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,13 +24,17 @@ class FullScale:
 
     white: float
     bound: float | None = None
-    allows_strays: bool = True
+    is_stated: bool = False
 
     def holds(self, plane: Planes) -> bool:
         if self.bound is None or plane.max() <= self.bound:
             return True
-        strays = int(np.count_nonzero(plane > self.bound))
-        return self.allows_strays and strays <= STRAY_SHARE * plane.size + 1
+        past = plane[plane > self.bound]
+        if plane.dtype.kind == "f":  # only shares of 1 may pass their white
+            return self.white == 1 and len(past) <= DEAD_SHARE * plane.size + 1
+        strays = np.count_nonzero(past != np.iinfo(plane.dtype.name).max)
+        most_strays = STRAY_SHARE * plane.size + 1 if self.is_stated else 0
+        return bool(len(past) <= DEAD_SHARE * plane.size + 1 and strays <= most_strays)
 
     def check(self, plane: Planes, stack: Stack) -> None:
         if not self.holds(plane):
@@ -46,7 +50,7 @@ def full_scale(stack: Stack, tell: Tell) -> FullScale:
     if stack.dtype.kind == "f":
         scale = _of_floats(stack)
     elif stack.dtype.itemsize > 2:
-        scale = FullScale(COUNTS_TOP, COUNTS_TOP, allows_strays=False)
+        scale = FullScale(COUNTS_TOP, COUNTS_TOP)
     else:
         scale = FullScale(np.iinfo(stack.dtype).max)
     for plane in _sample(stack) if scale.bound else ():
@@ -71,7 +75,7 @@ def _as_stated(stack: Stack, tell: Tell) -> FullScale | None:
         white *= 2 ** (16 - bits)
         tell(f"Its {bits} bits are stored at the top of 16, so white is {white:g}.")
         return FullScale(white)
-    scale = FullScale(white, white)
+    scale = FullScale(white, white, is_stated=True)
     if all(map(scale.holds, _sample(stack))):
         return scale
     tell(f"{stack.path.name} states a full scale of {white:g}, which its pixels do not fit.")
@@ -101,7 +105,7 @@ def _of_floats(stack: Stack) -> FullScale:
         peak = max(peak, float(plane.max()))
         highlight = max(highlight, float(np.percentile(plane[::2, ::2], 95)))
     if (are_whole and peak > 1) or highlight > UNIT_FLOAT_PEAK:
-        return FullScale(COUNTS_TOP, COUNTS_TOP, allows_strays=False)
+        return FullScale(COUNTS_TOP, COUNTS_TOP)
     if highlight > UNIT_FLOAT_HIGHLIGHT:
         raise _needs_white(
             stack, f"has fractions of up to {peak:g}, which are neither counts nor shares of 1"

@@ -1,13 +1,12 @@
 """Opens whatever a user points at: a session, or a file or folder from another program."""
 
-from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from icmos_app.errors import InputError, explain, without_hint
+from icmos_app.errors import InputError, Tell, explain, without_hint
 from icmos_app.files.field_table import FieldTable, field_table
 from icmos_app.files.foreign import ForeignFieldReader
 from icmos_app.files.options import ImportOptions, letters
@@ -18,8 +17,8 @@ from icmos_app.session.format import owning_session
 from icmos_app.session.reader import Session
 
 
-def open_reel(path: Path, options: ImportOptions, tell: Callable[[str], None]) -> Reel:
-    """`tell` gets whatever had to be estimated or left out."""
+def open_reel(path: Path, options: ImportOptions, tell: Tell) -> Reel:
+    """`tell` gets whatever had to be assumed or left out."""
     with ExitStack() as opened:
         reel: Reel
         if folder := owning_session(path):

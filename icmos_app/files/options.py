@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from icmos_app.errors import InputError
 from icmos_drivers.field import Colour
 
-Order = tuple[Colour, ...]
+ColourOrder = tuple[Colour, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,9 +35,9 @@ class ImportOptions:
             )
 
     @property
-    def colours(self) -> Order | None:
+    def colours(self) -> ColourOrder | None:
         return tuple(Colour("RGB".index(c)) for c in self.order.upper()) if self.order else None
 
 
-def letters(order: Order) -> str:
+def letters(order: ColourOrder) -> str:
     return "".join(colour.name[0] for colour in order)

@@ -1,11 +1,11 @@
 """Reads the start of a recording of a still scene into memory, to learn a tube's noise from."""
 
-from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
+from icmos_app.errors import Tell
 from icmos_app.files.opening import open_reel
 from icmos_app.files.options import ImportOptions
 from icmos_app.pipeline.assemble import Assembler
@@ -14,8 +14,6 @@ from icmos_models.layout import Plane
 from icmos_models.priors import gain_for
 
 MEMORY_BYTES, FEWEST_KEPT = 2 * 10**9, 32  # the second is in cycles
-
-Tell = Callable[[str], None]
 
 
 def read_cycles(

@@ -31,7 +31,7 @@ def open_stack(path: Path) -> Stack:
     """The whole recording that `path` is, or is one file of."""
     is_empty = path.stat().st_size == 0
     name = reader_name(path)
-    if ndtiff := _ndtiff_folder(path):
+    if ndtiff := ndtiff_folder(path):
         name, path = "ndtiff.NDTiffStack", ndtiff
     elif path.is_dir():
         name = "folder.open_folder"
@@ -45,7 +45,8 @@ def open_stack(path: Path) -> Stack:
     return stack
 
 
-def _ndtiff_folder(path: Path) -> Path | None:
+def ndtiff_folder(path: Path) -> Path | None:
+    """The NDTiff data set that `path` is, or is a file of."""
     is_member = path.name == NDTIFF_INDEX or path.match("*NDTiffStack*.tif")
     folders = [path.parent] if is_member else [path, path / NDTIFF_PYRAMID_BASE]
     return next((folder for folder in folders if (folder / NDTIFF_INDEX).is_file()), None)

@@ -1,9 +1,8 @@
 """What every reader offers, and the checks that they share."""
 
 import json
-import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +18,6 @@ from icmos_app.readers.plane_table import MOST_PAGES, NO_TABLE, Ints
 Planes = NDArray[np.number]
 
 MOST_PIXELS, LONGEST_SIDE = 40_000_000, 16_384
-LONGEST_S = 4e9  # so that any two times in nanoseconds differ by what 64 bits hold
 
 
 @dataclass(slots=True)
@@ -51,6 +49,7 @@ class Stack(ABC):
     orientation = 1  # of the stored pixels, in the code that TIFF and EXIF share
     table = NO_TABLE
     times_ns: Ints | None = None  # of each page
+    neighbour_note = ""  # one of `notes`, which holds only for a file that is opened alone
     is_dated = False  # its times are Unix times
 
     def __init__(self, path: Path) -> None:
@@ -159,30 +158,3 @@ def fits_limits(height: int, width: int) -> bool:
         and width * height <= MOST_PIXELS
         and max(width, height) <= LONGEST_SIDE
     )
-
-
-def number(value: Any) -> float | None:
-    """A header's entry, if it is a finite number. A bad one is no reason to refuse the pixels."""
-    try:
-        return float(value) if math.isfinite(float(value)) else None
-    except (TypeError, ValueError, OverflowError):
-        return None
-
-
-def ratio(over: Any, under: Any) -> float | None:
-    """Of two entries, if both are above zero."""
-    top, bottom = number(over) or 0, number(under) or 0
-    return top / bottom if top > 0 and bottom > 0 else None
-
-
-def bits_of_maximum(maximum: Any) -> int | None:
-    """Some programs store the brightest pixel as the maximum, so only 2**n - 1 states a depth."""
-    return next((bits for bits in range(8, 33) if number(maximum) == 2**bits - 1), None)
-
-
-def nanoseconds(seconds: Sequence[float | None] | NDArray[np.floating]) -> Ints | None:
-    """Times for `Stack.times_ns`, unless one is missing."""
-    times = np.array(seconds, np.float64)
-    if not (np.abs(times) < LONGEST_S).all():
-        return None
-    return np.asarray(np.rint(times * 1e6), np.int64) * 1000  # a float's error is no finer tick

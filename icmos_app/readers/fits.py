@@ -10,8 +10,10 @@ import numpy as np
 from astropy.io import fits
 
 from icmos_app.errors import InputError
-from icmos_app.readers.base import Planes, Stack, bits_of_maximum, nanoseconds, number, ratio
+from icmos_app.readers.base import Planes, Stack
+from icmos_app.readers.colour_names import colours_of
 from icmos_app.readers.containers import unzipped
+from icmos_app.readers.entries import bits_of_maximum, finite, nanoseconds, ratio
 from icmos_app.readers.geometry import BOTTOM_UP
 from icmos_app.readers.plane_table import from_labels, from_places, from_shape
 
@@ -49,6 +51,8 @@ class FitsStack(Stack):
         self._describe(height, width, self._read_page(self.pages - 1).reshape(height, width).dtype)
 
         filters = [str(u.header.get("FILTER", primary.get("FILTER", ""))) for u in self._images]
+        if colours_of(titles := [unit.name for unit in self._images]):
+            filters = titles
         if self._each == 1:
             self.table = from_labels(filters)
             self.times_ns = nanoseconds([_unix_s(u.header.get("DATE-OBS")) for u in self._images])
@@ -65,17 +69,17 @@ class FitsStack(Stack):
         if entry("BAYERPAT") not in (None, "", "NONE"):
             raise self._refuse_bayer()
         stated = self.stated
-        stated.bits = int(number(entry("BITDEPTH")) or 0) or bits_of_maximum(entry("DATAMAX"))
-        stated.white = number(entry("SATURATE"))
-        scale, zero, stored_bits = number(entry("BSCALE")), number(entry("BZERO")), entry("BITPIX")
+        stated.bits = int(finite(entry("BITDEPTH")) or 0) or bits_of_maximum(entry("DATAMAX"))
+        stated.white = finite(entry("SATURATE"))
+        scale, zero, stored_bits = finite(entry("BSCALE")), finite(entry("BZERO")), entry("BITPIX")
         if scale not in (None, 1) and scale and stored_bits == 16:  # astropy makes these floats
             stated.white = stated.white or (zero or 0) + abs(scale) * np.iinfo(np.int16).max
-        if (pedestal := number(entry("PEDESTAL"))) is not None:
+        if (pedestal := finite(entry("PEDESTAL"))) is not None:
             stated.black = abs(pedestal)  # some programs store what to add, some what to subtract
         stated.pixel_aspect = ratio(entry("XPIXSZ"), entry("YPIXSZ")) or ratio(
             entry("XBINNING"), entry("YBINNING")
         )
-        stated.interval_s = number(entry("KCT"))  # Andor's kinetic cycle time
+        stated.interval_s = finite(entry("KCT"))  # Andor's kinetic cycle time
         if entry("ROWORDER") == "BOTTOM-UP":
             self.orientation = BOTTOM_UP
 

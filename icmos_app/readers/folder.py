@@ -80,7 +80,7 @@ class FolderStack(Stack):
                 stack = self._stack(path)
                 parts[path] = _Part(stack.pages, stack.table, stack.times_ns)
                 joined.update(stack.files)
-                self.notes += stack.notes
+                self.notes += [note for note in stack.notes if note != stack.neighbour_note]
         self.notes = self.notes[:MOST_NOTES]
         return parts
 
@@ -128,7 +128,7 @@ def _end_to_end(series: Series, parts: list[_Part]) -> PlaneTable:
         return PlaneTable(doubt=series.doubt, is_tangled=True)
     if all(part.pages == 1 for part in parts):
         labelled = from_labels(["".join(table.names) for table in tables])
-        if labelled.channels is not None:
+        if labelled.channels is not None or labelled.doubt:
             return labelled
         numbers = np.array(series.numbers) if series.numbers else None
         return PlaneTable(numbers, names=labelled.names, page_doubt=series.doubt)

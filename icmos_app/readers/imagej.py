@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from icmos_app.readers.base import Stack, number
+from icmos_app.readers.base import Stack
 from icmos_app.readers.colour_names import colours_of, colours_shown
+from icmos_app.readers.entries import finite
 from icmos_app.readers.plane_table import from_labels
 
 STRAIGHT_LINE = 0  # of its calibration functions
@@ -17,7 +18,7 @@ UNITS_S = {"ms": 1e-3, "msec": 1e-3, "us": 1e-6, "usec": 1e-6, "\\u00B5s": 1e-6,
 
 def stored_zero(metadata: Mapping[str, Any]) -> float | None:
     """The stored value that its calibration calls zero."""
-    offset, slope = number(metadata.get("c0")), number(metadata.get("c1")) or 0
+    offset, slope = finite(metadata.get("c0")), finite(metadata.get("c1")) or 0
     if metadata.get("cf") != STRAIGHT_LINE or offset is None or slope <= 0:
         return None
     return -offset / slope
@@ -25,7 +26,7 @@ def stored_zero(metadata: Mapping[str, Any]) -> float | None:
 
 def describe(stack: Stack, metadata: Mapping[str, Any]) -> None:
     """Add to a stack whose table already has its axes."""
-    if interval := number(metadata.get("finterval")):
+    if interval := finite(metadata.get("finterval")):
         stack.stated.interval_s = interval * UNITS_S.get(metadata.get("tunit", ""), 1)
     table, labels = stack.table, metadata.get("Labels", [])
     labels = [labels] if isinstance(labels, str) else labels

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from icmos_app.readers.base import Stack, nanoseconds, number
+from icmos_app.readers.base import Stack
+from icmos_app.readers.entries import finite, nanoseconds
 from icmos_app.readers.plane_table import PlaneTable, from_labels, from_places
 
 _LETTERS = {"position": "P", "time": "T", "z": "Z", "channel": "C"}  # slowest first
@@ -30,19 +31,19 @@ class ImageTags:
     @classmethod
     def of(cls, tags: Mapping[str, Any], place: Place | None = None) -> Self:
         indices = {axis: int(tags[key]) for key, axis in _INDICES.items() if key in tags}
-        elapsed_ms = number(tags.get("ElapsedTime-ms"))
+        elapsed_ms = finite(tags.get("ElapsedTime-ms"))
         return cls(
             place or tags.get("Axes") or indices,
             str(tags.get("Channel", "")),
             None if elapsed_ms is None else elapsed_ms / 1e3,
-            number(tags.get("BitDepth")),
+            finite(tags.get("BitDepth")),
         )
 
 
 def describe(stack: Stack, images: Sequence[ImageTags], summary: Mapping[str, Any]) -> None:
     """Set the stack's depth, times and table, as far as these say more than it knows."""
     stack.stated.bits = (
-        int(images[0].bits or number(summary.get("BitDepth")) or 0) or stack.stated.bits
+        int(images[0].bits or finite(summary.get("BitDepth")) or 0) or stack.stated.bits
     )
     if (times_ns := nanoseconds([image.seconds for image in images])) is not None:
         stack.times_ns = times_ns
@@ -53,11 +54,10 @@ def describe(stack: Stack, images: Sequence[ImageTags], summary: Mapping[str, An
             table = replace(table, names=stack.table.names)
     if table.channels is None and not table.doubt:
         labelled = from_labels([image.channel for image in images])
-        table = (
-            replace(table, names=labelled.names or table.names)
-            if labelled.channels is None
-            else labelled
-        )
+        if labelled.channels is not None or labelled.doubt:
+            table = labelled
+        elif any(labelled.names):
+            table = replace(table, names=labelled.names)
     stack.table = table
 
 

@@ -10,9 +10,10 @@ from xml.etree.ElementTree import Element
 import numpy as np
 import tifffile
 
-from icmos_app.readers.base import Stack, nanoseconds, number, ratio
+from icmos_app.readers.base import Stack
 from icmos_app.readers.colour_names import colours_shown
 from icmos_app.readers.containers import sibling
+from icmos_app.readers.entries import finite, nanoseconds, ratio
 from icmos_app.readers.plane_table import MOST_PAGES, from_places
 
 UNITS_S = {"ns": 1e-9, "\N{MICRO SIGN}s": 1e-6, "ms": 1e-3, "min": 60, "h": 3600}
@@ -80,7 +81,7 @@ class OmeImage:
         """Set what is stated of the pixels."""
         pixels, stated = self._pixels, stack.stated
         stack.read_marks(self._description)
-        stated.bits = int(number(pixels.get("SignificantBits")) or 0) or stated.bits
+        stated.bits = int(finite(pixels.get("SignificantBits")) or 0) or stated.bits
         if pixels.get("PhysicalSizeXUnit") == pixels.get("PhysicalSizeYUnit"):
             sides = pixels.get("PhysicalSizeX"), pixels.get("PhysicalSizeY")
             stated.pixel_aspect = ratio(*sides) or stated.pixel_aspect
@@ -112,5 +113,5 @@ def _read_companion(path: Path) -> Element:
 
 
 def _seconds(element: Element, name: str) -> float | None:
-    value = number(element.get(name))
+    value = finite(element.get(name))
     return None if value is None else value * UNITS_S.get(element.get(f"{name}Unit", "s"), 1)

@@ -9,8 +9,9 @@ import numpy as np
 from PIL import ExifTags, Image, ImageFile
 
 from icmos_app.errors import InputError
-from icmos_app.readers.base import Planes, Stack, ratio
+from icmos_app.readers.base import Planes, Stack
 from icmos_app.readers.colour_profile import gamma_of_profile
+from icmos_app.readers.entries import ratio
 from icmos_app.readers.geometry import TRANSPOSING
 from icmos_models.layout import GAMMA
 

@@ -9,12 +9,13 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from icmos_app.readers.colour_names import colour_of
+from icmos_app.readers.colour_names import colour_of, say_nothing
 from icmos_drivers.field import Colour
 
 Ints = NDArray[np.int64]
 
 MOST_PAGES = 5_000_000
+MOST_NAMED = 6  # channels, in a message
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,8 +77,11 @@ def from_labels(labels: Sequence[str]) -> PlaneTable:
     """For pages that each name their channel, but not their cycle."""
     by_label = {label: colour_of(label) for label in labels}
     colours = [colour for label in labels if (colour := by_label[label]) is not None]
-    if len(colours) < len(labels) or len(set(colours)) != 3:  # a label may then be anything
-        return PlaneTable(names=labels[:1] if len(by_label) == 1 else ())
+    if len(by_label) == 1:
+        return PlaneTable(names=labels[:1])
+    if len(colours) < len(labels) or len(set(colours)) != 3:
+        called = f"its channels are called {', '.join(list(by_label)[:MOST_NAMED])}"
+        return PlaneTable(doubt="" if say_nothing(list(by_label)) else called)
     changes = Counter(pair for pair in pairwise(colours) if pair[0] != pair[1])
     turn = (
         1

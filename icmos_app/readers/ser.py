@@ -5,7 +5,8 @@ from contextlib import ExitStack
 
 import numpy as np
 
-from icmos_app.readers.base import LONGEST_S, Planes, Stack
+from icmos_app.readers.base import Planes, Stack
+from icmos_app.readers.entries import LONGEST_S
 
 HEADER = struct.Struct("<14s7i120x2q")
 MONO, RGB, BGR, MOSAICS = 0, 100, 101, range(8, 20)

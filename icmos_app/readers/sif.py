@@ -6,7 +6,8 @@ from contextlib import ExitStack
 import numpy as np
 import sif_parser
 
-from icmos_app.readers.base import Planes, Stack, number, ratio
+from icmos_app.readers.base import Planes, Stack
+from icmos_app.readers.entries import finite, ratio
 
 STORED = np.dtype("<f4")
 CONVERTER_TOP = 65535
@@ -36,7 +37,7 @@ class SifStack(Stack):
         stated = self.stated
         stated.white = CONVERTER_TOP * max(1, facts["AccumulatedCycles"])
         stated.pixel_aspect = ratio(facts["xbin"], facts["ybin"])
-        stated.interval_s = number(facts["StackCycleTime"])
+        stated.interval_s = finite(facts["StackCycleTime"])
         microseconds = np.array([facts[f"timestamp_of_{n}"] for n in range(self.pages)], np.int64)
         self.times_ns = 1000 * np.cumsum(
             np.diff(microseconds, prepend=microseconds[0]) % 2**32

@@ -8,7 +8,8 @@ from lxml import etree
 from spexread.data_models import FrameType, MetaFormatType
 from spexread.structdef import HEADERSIZE, EnumDataType, SPEInfoHeader
 
-from icmos_app.readers.base import Planes, Stack, nanoseconds, ratio
+from icmos_app.readers.base import Planes, Stack
+from icmos_app.readers.entries import nanoseconds, ratio
 from icmos_app.readers.plane_table import PlaneTable
 
 

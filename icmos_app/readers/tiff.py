@@ -14,9 +14,10 @@ import tifffile
 
 from icmos_app.errors import InputError
 from icmos_app.readers import imagej, micro_manager
-from icmos_app.readers.base import Planes, Stack, bits_of_maximum, ratio
+from icmos_app.readers.base import Planes, Stack
 from icmos_app.readers.colour_profile import gamma_of_profile
 from icmos_app.readers.containers import OpenFiles, unzipped
+from icmos_app.readers.entries import bits_of_maximum, ratio
 from icmos_app.readers.ome import OmeImage, Page
 from icmos_app.readers.plane_table import PlaneTable, from_shape
 from icmos_app.readers.tiff_colour import TiffColour
@@ -54,10 +55,11 @@ class TiffStack(Stack):
         if len(self.files) > 1:
             self.notes.append(f"The recording is split over {len(self.files)} files; all are read.")
         elif self.pages > 1 and (other := possible_part(self.path)):
-            self.notes.append(
+            self.neighbour_note = (
                 f"Only {self.path.name} is read. If {other.name} is part of the same recording, "
                 "open a folder that holds just its parts."
             )
+            self.notes.append(self.neighbour_note)
 
     def _read_metadata(self, file: tifffile.TiffFile) -> None:
         """Each program's own, with the fullest last."""
@@ -111,12 +113,10 @@ class TiffStack(Stack):
         if self._colour.is_colour:
             self._as_colour()
         self.read_marks(first.description)
-        if self.dtype.kind == "u" and not self._colour.has_palette:
-            stated.bits = first.bitspersample if first.bitspersample % 8 else None
-        maximum = np.max(value("MaxSampleValue", value("SMaxSampleValue", 0)))
-        stated.bits = stated.bits or (
-            None if self._colour.has_palette else bits_of_maximum(maximum)
-        )
+        if not self._colour.has_palette:
+            is_packed = self.dtype.kind == "u" and first.bitspersample % 8
+            maximum = np.max(value("MaxSampleValue", value("SMaxSampleValue", 0)))
+            stated.bits = first.bitspersample if is_packed else bits_of_maximum(maximum)
         zero = imagej.stored_zero(first.parent.imagej_metadata or {})
         self._is_offset = zero == imagej.SIGNED_ZERO and self.dtype == np.uint16
         if self._is_offset:  # which is how ImageJ stores signed counts
@@ -131,12 +131,8 @@ class TiffStack(Stack):
     def _read_series(self, file: tifffile.TiffFile) -> None:
         """The axes that ImageJ, tifffile or a microscope's program gave the pages."""
         first = self._first
-        if first.shaped_description and self.pages > 1:
-            shape = (
-                json.loads(first.shaped_description)["shape"]
-                if first.shaped_description[0] == "{"
-                else ()
-            )
+        if (text := first.shaped_description) and self.pages > 1:
+            shape = json.loads(text)["shape"] if text.startswith("{") else ()
             # Written a piece at a time, each piece is a series, and tifffile is slow to list those.
             if math.prod(shape) < self.pages * first.size:
                 return
@@ -146,7 +142,9 @@ class TiffStack(Stack):
             self._run_start, self.pages = series.dataoffset, series.size // first.size
             if self._run_start + series.nbytes > file.filehandle.size:
                 raise EOFError
-        elif (file.imagej_metadata or {}).get("images", 0) > self.count:
+        elif (
+            not file.is_micromanager and (file.imagej_metadata or {}).get("images", 0) > self.count
+        ):
             raise EOFError
         outer = max(n for n in range(series.ndim) if math.prod(series.shape[n:]) >= first.size)
         if math.prod(series.shape[:outer]) == self.pages:

@@ -1,68 +1,85 @@
 """Finds, by their names, the files that a recorder split one long TIFF stack into."""
 
 import re
-from itertools import count
+from itertools import pairwise
 from pathlib import Path
 
 from icmos_app.errors import InputError
 
-# What each recorder puts after the first file's name, and the number that it gives the second.
-_SEQUELS = (("@{:04}", 1), ("-file{:03}", 2))  # pco's Camware, and MetaMorph
-_PLAIN_SEQUEL = ("_{}", 1)
 FULL_BYTES = (2**31, 2**32)  # at which programs begin another file
-_NAME = re.compile(
-    r"(.*?)(@\d{4}|-file\d{3}|_[1-9]\d*)?((?:\.ome)?\.\w+(?:\.gz)?)", re.IGNORECASE | re.DOTALL
-)
+# What comes between the first file's name and a later one's number, with its digits and the second.
+_CAMWARE, _METAMORPH, _PLAIN = ("@", 4, 1), ("-file", 3, 2), ("_", 1, 1)
+_NAME = re.compile(r"(.*?)((?:\.ome)?\.\w+(?:\.gz)?)", re.IGNORECASE | re.DOTALL)
+
+Naming = tuple[str, int, int]
 
 
 def parts_of(path: Path, is_micro_manager: bool) -> list[Path]:
     """All of them in order, or `path` alone."""
-    for sequel, second in _SEQUELS:
-        if len(parts := _series(path, sequel, second)) > 1:
-            return parts
-    if is_micro_manager or "_MMStack" in path.name:
-        return _series(path, *_PLAIN_SEQUEL)
-    parts = _plain_series(path)
-    if all(
-        any(0.95 * limit < part.stat().st_size <= limit for limit in FULL_BYTES)
-        for part in parts[:-1]
+    for naming in (_CAMWARE, _METAMORPH):
+        if first := _first_part(path, naming):
+            return _parts(first, naming)
+    # People number separate recordings in the plain way too, so that needs more evidence.
+    first = _first_part(path, _PLAIN)
+    if (
+        first
+        and first.is_file()
+        and (is_micro_manager or "_MMStack" in path.name or _is_full(first))
     ):
-        return parts
+        return _parts(first, _PLAIN)
     return [path]
 
 
 def possible_part(path: Path) -> Path | None:
-    """People number separate recordings as programs do parts, so only full files are joined."""
-    return next((part for part in _plain_series(path) if part != path), None)
+    """A file that was not joined to this one, though its name suggests it."""
+    first = _first_part(path, _PLAIN)
+    if first == path:
+        return _part(first, _PLAIN, 1)
+    return first if first and first.is_file() else None
 
 
-def _plain_series(path: Path) -> list[Path]:
-    try:
-        return _series(path, *_PLAIN_SEQUEL)
-    except InputError:
-        return [path]
+def _is_full(path: Path) -> bool:
+    return any(0.95 * limit < path.stat().st_size <= limit for limit in FULL_BYTES)
 
 
-def _series(path: Path, sequel: str, second: int) -> list[Path]:
+def _split(path: Path) -> tuple[str, str]:
     name = _NAME.fullmatch(path.name)
     assert name
-    stem, mark, suffix = name.groups("")
-    # A first file's own name may end as a sequel's does.
-    for base in dict.fromkeys((stem + mark, stem)):
-        parts = [path.with_name(base + suffix)]
-        for number in count(second):
-            part, after = (
-                path.with_name(base + sequel.format(n) + suffix) for n in (number, number + 1)
-            )
-            if not part.is_file():
-                break
-            parts.append(part)
-        if not parts[0].is_file() or path not in (*parts, after):
-            continue
-        if after.is_file():
+    return name[1], name[2]
+
+
+def _part(first: Path, naming: Naming, number: int) -> Path:
+    (stem, suffix), (mark, digits, _) = _split(first), naming
+    return first.with_name(f"{stem}{mark}{number:0{digits}}{suffix}")
+
+
+def _first_part(path: Path, naming: Naming) -> Path | None:
+    """What it would be called. A first file's own name may end as a later one's does."""
+    second = naming[2]
+    if _part(path, naming, second).is_file() or (
+        naming != _PLAIN and _part(path, naming, second + 1).is_file()
+    ):
+        return path
+    stem, suffix = _split(path)
+    base, _, number = stem.rpartition(naming[0])
+    first = path.with_name(base + suffix)
+    is_part = base and number.isdecimal() and _part(first, naming, int(number)) == path
+    return first if is_part else None
+
+
+def _parts(first: Path, naming: Naming) -> list[Path]:
+    stem, suffix = _split(first)
+    found = {}
+    for path in first.parent.iterdir():
+        number = path.name.removeprefix(stem + naming[0]).removesuffix(suffix)
+        if number.isdecimal() and _part(first, naming, int(number)) == path:
+            found[int(number)] = path
+    if first.is_file():
+        found[min(naming[2], *found) - 1] = first
+    for earlier, later in pairwise(sorted(found)):
+        if later > earlier + 1:
             raise InputError(
-                f"{part} is missing from the middle of a stack that is split over several files."
+                f"{_part(first, naming, earlier + 1)} is missing "
+                "from the middle of a stack that is split over several files."
             )
-        if len(parts) > 1:
-            return parts
-    return [path]
+    return [found[number] for number in sorted(found)]

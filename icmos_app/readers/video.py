@@ -10,7 +10,8 @@ import av
 import numpy as np
 
 from icmos_app.errors import InputError
-from icmos_app.readers.base import Planes, Stack, ratio
+from icmos_app.readers.base import Planes, Stack
+from icmos_app.readers.entries import ratio
 from icmos_app.readers.geometry import orientation_of_matrix
 from icmos_app.readers.palette import lookup_for
 from icmos_models.layout import GAMMA

@@ -12,6 +12,7 @@ from astropy.io import fits
 from ndtiff import NDTiffDataset
 from PIL import Image
 
+from icmos_app import api
 from icmos_app.errors import InputError
 from icmos_app.export.job import Export, Order
 from icmos_app.files.opening import describe, open_reel
@@ -237,6 +238,7 @@ def test_a_merely_numbered_neighbour_is_named_and_is_joined_only_to_a_full_file(
     plain(tmp_path / "a.tif", fields()[:7])
     plain(tmp_path / "a_1.tif", fields()[7:])
     assert "If a_1.tif is part" in shows(tmp_path / "a.tif", frames=2, white=4095).notes
+    assert "is part" not in shows(tmp_path, white=4095).notes
     os.truncate(tmp_path / "a.tif", 2**31 - 10**6)
     shows(tmp_path / "a_1.tif", white=4095)
 
@@ -259,11 +261,11 @@ def test_unconfirmed_colours_are_marked_but_never_in_a_tiffs_pixels(
 ):
     plain(tmp_path / "a.tif", fields())
     with open_reel(tmp_path / "a.tif", ImportOptions(white=4095, order=order), print) as reel:
-        for name in ("b.png", "b.tif"):
+        for name in ("b.png", "b.tif", "b.ome.tif"):
             Export(reel, Order(tmp_path / name, View.RAW)).run(None)
     assert (Image.open(tmp_path / "b.png").getpixel((0, 0)) == (0, 0, 0)) == is_marked
-    again = shows(tmp_path / "b.tif")
-    assert (again.verified, again.notes) == ([not is_marked] * 4, "")
+    for again in (shows(tmp_path / "b.tif"), shows(tmp_path / "b.ome.tif")):
+        assert (again.verified, again.notes) == ([not is_marked] * 4, "")
 
 
 def test_one_colours_stack_is_not_taken_for_three(tmp_path, fields, read):
@@ -272,3 +274,28 @@ def test_one_colours_stack_is_not_taken_for_three(tmp_path, fields, read):
     )
     with pytest.raises(InputError, match="only channel is called Red"):
         read(tmp_path / "a.tif")
+
+
+def test_filters_that_are_not_one_of_each_colour_are_named(tmp_path, fields, read):
+    for n, plane in enumerate(fields()):
+        fits.writeto(tmp_path / f"{n}.fits", plane, fits.Header({"FILTER": "LRGB"[n % 4]}))
+    with pytest.raises(InputError, match="called L, R, G, B"):
+        read(tmp_path)
+
+
+def test_an_offset_past_a_lost_file_keeps_the_colours(tmp_path, fields, shows):
+    for n, plane in enumerate(fields()):
+        if n != 1:
+            plain(tmp_path / f"{n // 3}_{'RGB'[n % 3]}.tif", plane)
+    shows(tmp_path, frames=2, white=4095, offset=3)
+
+
+def test_python_takes_every_option_and_is_told_of_none_of_the_commands(tmp_path, fields, scene):
+    plain(tmp_path / "a.tif", fields("BRGBRGB"))
+    with pytest.warns(UserWarning, match=r"confirms|Subtracting") as told:
+        video = api.open_file(tmp_path / "a.tif", white=4095, offset=1, rate=10)
+    with video:
+        *_, frame = video.frames()
+    assert not any("--" in str(warning.message) for warning in told)
+    assert (frame.time_ns, frame.colours_verified) == (4 * 10**8, False)
+    np.testing.assert_allclose(frame.raw, scene.transpose(1, 2, 0), atol=0.001)
