@@ -177,6 +177,8 @@ def metrics(
         if not 1 <= page <= stack.count // per_page:
             raise InputError(f"{image} has no page {page}; its last is {stack.count // per_page}.")
         planes = np.stack([stack.read((page - 1) * per_page + i) for i in range(per_page)])
+    if planes.dtype.kind == "f" and stack.stated.white:  # counts, as in a SIF
+        planes = planes / stack.stated.white
     if planes.dtype not in (np.uint8, np.uint16) and (
         planes.dtype.kind != "f" or planes.mean() > 2
     ):

@@ -48,7 +48,7 @@ def full_scale(stack: Stack, tell: Tell) -> FullScale:
     if scale := _as_stated(stack, tell):
         return scale
     if stack.dtype.kind == "f":
-        scale = _of_floats(stack)
+        scale = _of_floats(stack, tell)
     elif stack.dtype.itemsize > 2:
         scale = FullScale(COUNTS_TOP, COUNTS_TOP)
     else:
@@ -97,7 +97,7 @@ def _fills_top_bits(stack: Stack, spare: int) -> bool:
     return bool(seen.sum() >= FEWEST_VALUES or seen[2 ** (16 - spare) :].any())
 
 
-def _of_floats(stack: Stack) -> FullScale:
+def _of_floats(stack: Stack, tell: Tell) -> FullScale:
     """They hold either counts, or light with white at 1."""
     are_whole, peak, highlight = True, 0.0, 0.0
     for plane in _sample(stack):
@@ -109,6 +109,10 @@ def _of_floats(stack: Stack) -> FullScale:
     if highlight > UNIT_FLOAT_HIGHLIGHT:
         raise _needs_white(
             stack, f"has fractions of up to {peak:g}, which are neither counts nor shares of 1"
+        )
+    if peak > 1:
+        tell(
+            f"Its pixels reach {peak:.3g}. Light that is still above white in an export is clipped."
         )
     return FullScale(1, UNIT_FLOAT_PEAK)
 

@@ -30,12 +30,15 @@ def describe(stack: Stack, metadata: Mapping[str, Any]) -> None:
         stack.stated.interval_s = interval * UNITS_S.get(metadata.get("tunit", ""), 1)
     table, labels = stack.table, metadata.get("Labels", [])
     labels = [labels] if isinstance(labels, str) else labels
-    labels = [label.partition("\n")[0] for label in labels] if len(labels) == stack.pages else []
+    labels = [label.partition("\n")[0] for label in labels]
     if table.channels is None:
-        if labels and not table.doubt and (labelled := from_labels(labels)).channels is not None:
-            stack.table = labelled
+        if len(labels) == stack.pages and not table.doubt:
+            labelled = from_labels(labels)
+            stack.table = table if labelled.channels is None else labelled
         return
-    names = [labels[np.argmax(table.channels == c)] for c in range(3)] if labels else []
+    # Often only the first cycle is labelled.
+    firsts = [int(np.argmax(table.channels == channel)) for channel in range(3)]
+    names = [labels[page] for page in firsts if page < len(labels)]
     tints = [tints[:, -1] for tints in metadata.get("LUTs", ()) if np.ndim(tints) == 2]
     stack.table = replace(
         table, names=names if colours_of(names) else table.names, shown_as=colours_shown(tints)

@@ -11,7 +11,7 @@ import numpy as np
 import tifffile
 
 from icmos_app.readers.base import Stack
-from icmos_app.readers.colour_names import colours_shown
+from icmos_app.readers.colour_names import colours_of, colours_shown, say_nothing
 from icmos_app.readers.containers import sibling
 from icmos_app.readers.entries import finite, nanoseconds, ratio
 from icmos_app.readers.plane_table import MOST_PAGES, from_places
@@ -92,6 +92,9 @@ class OmeImage:
         pixels = self._pixels
         places = np.unravel_index([self.planes[page] for page in pages], self._shape)
         names = [channel.get("Name", "") for channel in self._channels]
+        bands = [f"{finite(c.get('EmissionWavelength')) or 0:.0f} nm" for c in self._channels]
+        if say_nothing(names) and colours_of(bands):
+            names = bands
         tints = [(int(c.get("Color", -1)) % 2**32).to_bytes(4)[:3] for c in self._channels]
         table = from_places(list(zip(self._axes, places, strict=True)), names)
         stack.table = replace(table, shown_as=colours_shown(tints))

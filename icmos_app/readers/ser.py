@@ -4,6 +4,7 @@ import struct
 from contextlib import ExitStack
 
 import numpy as np
+from numpy.typing import NDArray
 
 from icmos_app.readers.base import Planes, Stack
 from icmos_app.readers.entries import LONGEST_S
@@ -51,9 +52,14 @@ class SerStack(Stack):
     def _read_times(self) -> None:
         self._file.seek(HEADER.size + self.pages * self._page_bytes)
         ticks = np.fromfile(self._file, "<i8", self.pages)
-        since_1970 = ticks.clip(0) - TICKS_BEFORE_1970
-        if len(ticks) == self.pages and (np.abs(since_1970) < LONGEST_S * 1e9 / TICK_NS).all():
-            self.times_ns, self.is_dated = since_1970 * TICK_NS, True
+        if len(ticks) < self.pages or not ticks.any():
+            return
+        # Some recorders count from their own start, which still shows a lost frame.
+        for origin in (TICKS_BEFORE_1970, max(0, ticks[0])):
+            since = ticks.clip(0) - origin
+            if (np.abs(since) < LONGEST_S * 1e9 / TICK_NS).all():
+                self.times_ns, self.is_dated = since * TICK_NS, origin == TICKS_BEFORE_1970
+                return
 
     def _settle_byte_order(self, bits: int) -> None:
         """Most recorders set the flag for big-endian pixels, and some, as specified, for little."""
@@ -62,14 +68,20 @@ class SerStack(Stack):
             np.uint16
         )
         swapped = flagged.byteswap()
-        fits, swapped_fits = (np.percentile(each, 99.9) < 2**bits for each in (flagged, swapped))
-        if fits != swapped_fits:
-            is_swapped = swapped_fits
+        fit, swapped_fit = _fit(flagged, bits), _fit(swapped, bits)
+        if fit != swapped_fit:
+            is_swapped = swapped_fit > fit
         else:  # 8 bits at the top of 16 are smoother at the bottom, which proves nothing
             rough, swapped_rough = (
                 np.abs(np.diff(each.astype(int))).sum() for each in (flagged, swapped)
             )
             is_swapped = swapped.max() > 255 and CLEARLY_SMOOTHER * swapped_rough < rough
+            if not is_swapped and 2 * rough > swapped_rough and (flagged != swapped).any():
+                self.notes.append(
+                    f"The pixels of {self.path.name} fit either byte order, so they are taken as "
+                    f"{'big' if self._stored == '>u2' else 'little'}-endian, "
+                    "which is what most recorders mean by its flag."
+                )
         if is_swapped:
             self._stored = self._stored.newbyteorder()
 
@@ -78,3 +90,9 @@ class SerStack(Stack):
         samples = np.fromfile(self._file, self._stored, self._page_bytes // self._stored.itemsize)
         planes = samples.reshape(self.height, self.width, -1).transpose(2, 0, 1)
         return planes[::-1] if self._colours == BGR else planes
+
+
+def _fit(pixels: NDArray[np.uint16], bits: int) -> tuple[bool, bool]:
+    """Whether they fit the depth at the bottom of 16 bits, as specified, or else at the top."""
+    at_bottom = bool(np.percentile(pixels, 99.9) < 2**bits)
+    return at_bottom, not (at_bottom or (pixels % 2 ** (16 - bits)).any())

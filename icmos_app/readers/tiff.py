@@ -34,6 +34,13 @@ def is_whole(page: tifffile.TiffPage | tifffile.TiffFrame) -> bool:
     return bool(extents) and max(map(sum, extents)) <= page.parent.filehandle.size
 
 
+def _full_size(page: tifffile.TiffPage | tifffile.TiffFrame) -> Any:
+    """Some programs put the thumbnail first, and hang the picture from it."""
+    if page.subifds and page.aspage().is_reduced:
+        return next((sub for sub in page.pages or () if not sub.aspage().is_reduced), page)
+    return page
+
+
 class TiffStack(Stack):
     format = "TIFF"
 
@@ -49,12 +56,12 @@ class TiffStack(Stack):
         self.pages = len(self._pages)
         path, number = self._pages[0]
         file = self._tiffs[path]
-        self._first = file.pages[number].aspage()
+        self._first = _full_size(file.pages[number]).aspage()
         self._read_tags(self._first)
         self._read_metadata(file)
         if len(self.files) > 1:
             self.notes.append(f"The recording is split over {len(self.files)} files; all are read.")
-        elif self.pages > 1 and (other := possible_part(self.path)):
+        elif self.pages > 1 and not self.stated.is_ours and (other := possible_part(self.path)):
             self.neighbour_note = (
                 f"Only {self.path.name} is read. If {other.name} is part of the same recording, "
                 "open a folder that holds just its parts."
@@ -70,7 +77,8 @@ class TiffStack(Stack):
                 info = json.loads(from_imagej.get("Info", ""))
                 self._image_tags[self._pages[0]] = micro_manager.ImageTags.of(info)
         is_placed = any(tags.place for tags in self._image_tags.values())
-        if not (xml or is_placed or len(self.files) > 1 or self._first.index):
+        follows_thumbnail = self._first.index or self._first.is_subifd
+        if not (xml or is_placed or len(self.files) > 1 or follows_thumbnail):
             self._read_series(file)
         imagej.describe(self, from_imagej)
         if xml:
@@ -81,7 +89,7 @@ class TiffStack(Stack):
     def _list_pages(self, path: Path) -> list[Page]:
         """All but its thumbnails. Each is checked, and its Micro-Manager tags are gathered."""
         file, kinds = self._tiffs[path], []
-        for number, page in enumerate(file.pages):
+        for number, page in enumerate(map(_full_size, file.pages)):
             if not is_whole(page) or (key := page.keyframe) is None:
                 raise EOFError
             self._check_size(key.imagelength, key.imagewidth)
@@ -176,7 +184,7 @@ class TiffStack(Stack):
         first = self._first
         if self._run_start is None:
             path, index = self._pages[number]
-            page = self._tiffs[path].pages[index]
+            page = _full_size(self._tiffs[path].pages[index])
             if (page.shape, page.dtype) != (first.shape, first.dtype):
                 raise InputError(f"{path} differs in size or type from {self.path.name}.")
             pixels: Any = page.asarray()

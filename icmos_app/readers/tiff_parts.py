@@ -8,7 +8,7 @@ from icmos_app.errors import InputError
 
 FULL_BYTES = (2**31, 2**32)  # at which programs begin another file
 # What comes between the first file's name and a later one's number, with its digits and the second.
-_CAMWARE, _METAMORPH, _PLAIN = ("@", 4, 1), ("-file", 3, 2), ("_", 1, 1)
+_CAMWARE, _METAMORPH, _SOLIS, _PLAIN = ("@", 4, 1), ("-file", 3, 2), ("_X", 1, 2), ("_", 1, 1)
 _NAME = re.compile(r"(.*?)((?:\.ome)?\.\w+(?:\.gz)?)", re.IGNORECASE | re.DOTALL)
 
 Naming = tuple[str, int, int]
@@ -19,6 +19,9 @@ def parts_of(path: Path, is_micro_manager: bool) -> list[Path]:
     for naming in (_CAMWARE, _METAMORPH):
         if first := _first_part(path, naming):
             return _parts(first, naming)
+    # A stage position may be named in the same way, but then has no file without a number.
+    if (first := _first_part(path, _SOLIS)) and first.is_file():
+        return _parts(first, _SOLIS)
     # People number separate recordings in the plain way too, so that needs more evidence.
     first = _first_part(path, _PLAIN)
     if (
@@ -33,9 +36,14 @@ def parts_of(path: Path, is_micro_manager: bool) -> list[Path]:
 def possible_part(path: Path) -> Path | None:
     """A file that was not joined to this one, though its name suggests it."""
     first = _first_part(path, _PLAIN)
-    if first == path:
-        return _part(first, _PLAIN, 1)
-    return first if first and first.is_file() else None
+    others = [_part(path, _PLAIN, 1) if first == path else first]
+    stem, suffix = _split(path)
+    if digits := stem[len(stem.rstrip("0123456789")) :]:
+        base, number = stem.removesuffix(digits), int(digits)
+        others += [
+            path.with_name(f"{base}{n:0{len(digits)}}{suffix}") for n in (number + 1, number - 1)
+        ]
+    return next((other for other in others if other and other.is_file()), None)
 
 
 def _is_full(path: Path) -> bool:

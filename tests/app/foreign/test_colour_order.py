@@ -135,6 +135,21 @@ def test_imagej_in_any_axis_order(tmp_path, fields, shows, order):
     assert result.table.fields_per_s == pytest.approx(100)
 
 
+@pytest.mark.parametrize(
+    ("name", "named"),
+    [
+        ("a.ome.tif", {"Channel": {"EmissionWavelength": [450, 530, 630]}}),
+        ("a.tif", {"Labels": ["Blue", "Green", "Red"]}),
+    ],
+)
+def test_wavelengths_or_one_cycles_labels_name_the_channels(tmp_path, fields, shows, name, named):
+    planes, metadata = fields("BGR" * 4).reshape(4, 3, 48, 64), {"axes": "TCYX", **named}
+    tifffile.imwrite(
+        tmp_path / name, planes, imagej=name == "a.tif", photometric="minisblack", metadata=metadata
+    )
+    assert all(shows(tmp_path / name, white=4095).verified)
+
+
 def test_imagej_tints_are_followed_but_confirm_nothing(tmp_path, fields, shows):
     tints = [np.outer(np.eye(3)[c], np.arange(256)).astype(np.uint8) for c in (2, 1, 0)]
     planes = fields("BGR" * 4).reshape(4, 3, 48, 64)
@@ -218,7 +233,8 @@ def test_a_split_stack_is_one_recording_whichever_file_is_named(tmp_path, fields
 
 
 @pytest.mark.parametrize(
-    "names", [("a", "a@0001", "a@0002"), ("a_1", "a_1-file002", "a_1-file003")]
+    "names",
+    [("a", "a@0001", "a@0002"), ("a_1", "a_1-file002", "a_1-file003"), ("a", "a_X2", "a_X3")],
 )
 def test_parts_that_only_their_names_join(tmp_path, fields, shows, names):
     paths = [tmp_path / f"{name}.tif" for name in names]
@@ -230,6 +246,13 @@ def test_parts_that_only_their_names_join(tmp_path, fields, shows, names):
     for path in paths[::2]:
         with pytest.raises(InputError, match=f"{paths[1].name} is missing"):
             shows(path)
+
+
+def test_the_next_file_of_a_numbered_series_is_named(tmp_path, fields, shows):
+    for name, other in permutations(("part09.tif", "part10.tif")):
+        plain(tmp_path / name, fields())
+        plain(tmp_path / other, fields())
+        assert f"If {other} is part" in shows(tmp_path / name, white=4095).notes
 
 
 def test_a_merely_numbered_neighbour_is_named_and_is_joined_only_to_a_full_file(

@@ -43,7 +43,8 @@ def test_neither_a_dim_scene_nor_a_flash_changes_the_scale(saved, fields, read, 
 
 def test_floats_are_shares_of_one_or_counts_or_asked_about(saved, scene, read, shows):
     light = np.tile(scene, (4, 1, 1))
-    shows(saved(light, "f4"))
+    assert "clipped" not in shows(saved(light, "f4")).notes
+    assert "reach 1.8. Light that is still above white" in read(saved(2 * light, "f4")).notes
     assert read(saved(3000.5 * light, "f4")).levels.white == 65535
     with pytest.raises(InputError, match=r"neither counts nor shares.*white level"):
         read(saved(20.1 * light, "f4"))

@@ -37,7 +37,21 @@ def picture(scene):
 def test_a_ser_files_byte_order_is_the_one_that_its_pixels_fit(ser, fields, shows, flag, stored):
     shows(ser(fields(), flag=flag, stored=stored, mark=b"INDI-RECORDER"))
     noisy = 16 * fields() + np.random.default_rng(0).integers(100, size=(12, 48, 64))
-    shows(ser(noisy, bits=16, flag=flag, stored=stored))
+    assert "byte order" not in shows(ser(noisy, bits=16, flag=flag, stored=stored)).notes
+    shows(ser(16 * fields(), flag=flag, stored=stored))
+
+
+def test_a_byte_order_that_the_pixels_cannot_settle_is_named(ser, scene, shows):
+    planes = np.rint(65535 * np.tile(scene, (4, 1, 1)))
+    assert "either byte order, so they are taken as little" in shows(ser(planes, bits=16)).notes
+
+
+def test_ser_stamps_that_are_no_dates_still_show_a_loss(ser, fields, shows):
+    steps = np.delete(np.arange(13), 4)
+    path = ser(fields("RGB" * 5)[steps])
+    path.write_bytes(path.read_bytes() + (100_000 * steps).astype("<i8").tobytes())
+    table = shows(path, frames=3).table
+    assert (table.lost, table.start_ns, table.fields_per_s) == (1, 0, pytest.approx(100))
 
 
 @pytest.mark.parametrize("count", [12, 0])
@@ -230,12 +244,27 @@ def test_a_thumbnail_is_left_out(tmp_path, fields, shows, place, flag):
     shows(tmp_path / "a.tif", white=4095)
 
 
+def test_a_picture_that_hangs_from_its_thumbnail(tmp_path, picture, shows):
+    pixels = np.asarray(picture)
+    with tifffile.TiffWriter(tmp_path / "a.tif") as writer:
+        writer.write(pixels[::4, ::4], subfiletype=1, subifds=1)
+        writer.write(pixels)
+    shows(tmp_path / "a.tif", frames=1, within=0.01)
+
+
 def test_packed_and_gzipped_fits(tmp_path, fields, shows):
     fits.CompImageHDU(fields()).writeto(tmp_path / "a.fits.fz")
     fits.writeto(tmp_path / "a.fits", fields())
     (tmp_path / "a.FIT.gz").write_bytes(gzip.compress((tmp_path / "a.fits").read_bytes()))
     for name in ("a.fits.fz", "a.FIT.gz"):
         shows(tmp_path / name, white=4095)
+
+
+def test_a_sif_measures_as_its_counts_do_in_a_tiff(icmos, tmp_path, fields):
+    plane = fields("G")
+    (tmp_path / "a.sif").write_bytes(sif_header(plane.shape) + plane.astype("<f4").tobytes())
+    tifffile.imwrite(tmp_path / "a.tif", plane[0])
+    assert icmos("metrics", "a.sif").stdout == icmos("metrics", "a.tif").stdout != ""
 
 
 def test_a_sif_series_with_a_lost_field_and_a_clock_that_wraps(tmp_path, fields, shows, read):
