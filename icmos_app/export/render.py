@@ -50,9 +50,13 @@ def stamped(pixels: NDArray[np.uint32], caution: str) -> Bgra:
     return image
 
 
-def render(frame: Frame, view: View, gain: float, simulated: bool) -> Bgra:
+def display_pixels(frame: Frame, view: View, gain: float) -> NDArray[np.uint32]:
     """Display-encode a frame as the window does."""
     planes = linear_picture(frame, view)
     pixels = np.empty(planes.shape[1:], np.uint32)
     to_screen(planes, gain, pixels, range(planes.shape[2]), frame.colour)
-    return stamped(pixels, caution_for(frame, simulated))
+    return pixels
+
+
+def render(frame: Frame, view: View, gain: float, simulated: bool) -> Bgra:
+    return stamped(display_pixels(frame, view, gain), caution_for(frame, simulated))

@@ -10,7 +10,7 @@ from pathlib import Path
 import tifffile
 
 from icmos_app.errors import InputError
-from icmos_app.export.render import Bgra, linear_picture, render
+from icmos_app.export.render import Bgra, display_pixels, linear_picture, render, stamped
 from icmos_app.files.output import FRAME_NAME, new_file, new_folder, wants_folder
 from icmos_app.pipeline.denoise import Frame
 from icmos_app.pipeline.display import View
@@ -38,6 +38,12 @@ class Target:
 
     def render(self, frame: Frame) -> Bgra:
         return render(frame, self.view, self.gain(frame), bool(self.facts["simulated"]))
+
+    def render_still(self, frame: Frame) -> Bgra:
+        """Frames from other programs' files are data to measure, so no label covers them."""
+        if self.facts["simulated"] is None:
+            return stamped(display_pixels(frame, self.view, self.gain(frame)), "")
+        return self.render(frame)
 
 
 @contextmanager
@@ -88,7 +94,7 @@ def _pngs(target: Target) -> Iterator[Write]:
             path = scratch if single else scratch / FRAME_NAME.format(next(numbers))
             save_png(
                 path,
-                target.render(frame),
+                target.render_still(frame),
                 frame,
                 {**target.facts, "brightness": target.gain(frame)},
             )

@@ -4,6 +4,7 @@ import json
 import os
 from itertools import permutations
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -279,14 +280,17 @@ def test_a_missing_part_is_named_and_no_part_is_overwritten(tmp_path, fields, sh
 
 
 @pytest.mark.parametrize(("order", "is_marked"), [(None, True), ("RGB", False)])
-def test_unconfirmed_colours_are_marked_but_never_in_a_tiffs_pixels(
+def test_unconfirmed_colours_are_marked_but_never_in_a_tiffs_or_pngs_pixels(
     tmp_path, fields, shows, order, is_marked
 ):
     plain(tmp_path / "a.tif", fields())
     with open_reel(tmp_path / "a.tif", ImportOptions(white=4095, order=order), print) as reel:
-        for name in ("b.png", "b.tif", "b.ome.tif"):
+        for name in ("b.png", "b.mp4", "b.tif", "b.ome.tif"):
             Export(reel, Order(tmp_path / name, View.RAW)).run(None)
-    assert (Image.open(tmp_path / "b.png").getpixel((0, 0)) == (0, 0, 0)) == is_marked
+    with av.open(tmp_path / "b.mp4") as movie, Image.open(tmp_path / "b.png") as still:
+        assert (next(movie.decode(video=0)).to_image().getpixel((0, 0))[0] < 100) == is_marked
+        assert still.getpixel((0, 0))[0] > 200  # the red patch
+        assert json.loads(still.text["icmos"])["colours_verified"] != is_marked
     for again in (shows(tmp_path / "b.tif"), shows(tmp_path / "b.ome.tif")):
         assert (again.verified, again.notes) == ([not is_marked] * 4, "")
 
