@@ -46,8 +46,10 @@ class VideoStack(Stack):
             ) from error
         stream = self._stream = self._video.streams.video[0]
         self.read_marks(self._video.metadata.get("comment"))
-        deep = stream.format.components[0].bits > 8
-        self._describe(stream.height, stream.width, np.dtype(np.uint16 if deep else np.uint8))
+        codec = stream.codec_context
+        assert codec.format
+        deep = codec.format.components[0].bits > 8
+        self._describe(codec.height, codec.width, np.dtype(np.uint16 if deep else np.uint8))
         is_cut = self._list_frames() or self._is_torn
         self._decode_from(self._keys[0], None)
         self._read_format(next(self._frames))
