@@ -61,7 +61,8 @@ def from_places(axes: Sequence[tuple[str, ArrayLike]], names: Sequence[str] = ()
 
     _, places, length = long.pop(channel)
     if length != 3:
-        return PlaneTable(names=names, doubt=runs, is_tangled=bool(places[0] == places[1]))
+        one_after_another = bool(long and (np.diff(places) >= 0).all())
+        return PlaneTable(names=names, doubt=runs, is_tangled=one_after_another)
     kinds, channels = np.unique(places, return_inverse=True)
     named = [names[kind] for kind in kinds] if 0 <= kinds[0] <= kinds[-1] < len(names) else []
     if len(long) > 1:

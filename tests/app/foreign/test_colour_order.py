@@ -295,6 +295,14 @@ def test_unconfirmed_colours_are_marked_but_never_in_a_tiffs_or_pngs_pixels(
         assert (again.verified, again.notes) == ([not is_marked] * 4, "")
 
 
+def test_a_given_order_settles_two_channels_among_other_axes(tmp_path, fields, read, shows):
+    path, planes = tmp_path / "a.ome.tif", fields().reshape(3, 2, 2, 48, 64)
+    tifffile.imwrite(path, planes, photometric="minisblack", metadata={"axes": "TCZYX"})
+    with pytest.raises(InputError, match="3 T x 2 C x 2 Z"):
+        read(path)
+    shows(path, white=4095, order="RGB")
+
+
 def test_one_colours_stack_is_not_taken_for_three(tmp_path, fields, read):
     micro_manager(
         tmp_path / "a.tif", fields("R" * 6), [{"Channel": "Red", "FrameIndex": n} for n in range(6)]
