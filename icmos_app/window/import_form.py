@@ -30,6 +30,7 @@ class ImportForm(QWidget):
         self._in_use = ORDERS[0]
         self.order, self.kind = QComboBox(), QComboBox()
         self.order.addItems([AUTOMATIC, *ORDERS])
+        self.order.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.order.setCurrentText((options.order or "").upper())
         self._rotate = button("Rotate", self._rotate_phase, "Rotate the colour phase. Key: P")
         self._rotate.setShortcut("P")  # a list of choices would take a plain key press
@@ -70,7 +71,7 @@ class ImportForm(QWidget):
 
     def options(self) -> ImportOptions:
         order, is_checked = self.order.currentText(), self.checked.isChecked()
-        given = order if order != AUTOMATIC else self._in_use if is_checked else None
+        given = order if order in ORDERS else self._in_use if is_checked else None
         black, white, gamma, rate = map(_number_in, self.numbers.values())
         offset, mono = self.first.value() - 1, self.kind.currentIndex() == 1
         return ImportOptions(
@@ -78,8 +79,10 @@ class ImportForm(QWidget):
         )
 
     def show_in_use(self, reader: ForeignFieldReader) -> None:
-        if self.order.currentText() != AUTOMATIC or not self.checked.isChecked():
+        if self.order.currentText() in ORDERS or not self.checked.isChecked():
             self._in_use = letters(reader.table.order)
+        if reader.options.order is None:
+            self.order.setItemText(0, f"{AUTOMATIC}: {letters(reader.table.order)}")
         self._rotate.setEnabled(not reader.table.has_fixed_colours)
         self.first.setSingleStep(3 if reader.table.has_fixed_colours else 1)
         in_use = reader.levels.black, reader.levels.white, reader.gamma, reader.table.fields_per_s

@@ -53,6 +53,7 @@ def test_the_preview_follows_its_settings_which_are_remembered(
         return np.argmax(dialog.picture.pixmap().toImage().pixelColor(60, 100).getRgb()[:3])
 
     assert (previewed(), dialog.form.numbers["white"].placeholderText()) == (2, "65535")
+    assert dialog.form.order.currentText() == "Automatic: RGB"
     assert "Nothing confirms" in dialog.notes.text()
     assert names_no_option(window)
     assert window.source.rig  # which plays on meanwhile
