@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 import pytest
 import tifffile
+from astropy.io import fits
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -134,6 +135,8 @@ def folder(tmp_path_factory):
     shutil.copytree(Path(__file__).parent / "data/session-calibration-format-1", folder / "session")
     samples.write_foreign(folder)
     write_channels(folder)
+    few = np.arange(192, dtype=np.uint16).reshape(3, 4, 16)  # as each row is unpacked on its own
+    fits.CompImageHDU(few).writeto(folder / "fields.fits.fz", overwrite=True)
     (folder / "fields.fits.gz").write_bytes(gzip.compress((folder / "fields.fits").read_bytes()))
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv(preferences.STATE_VARIABLE, str(folder))
