@@ -121,8 +121,6 @@ def _run_export(source: Path, options: "ImportOptions", order: "Order", model: s
                 f"No times were read from the file, so {ASSUMED_FIELDS_PER_S} fields/s is assumed; "
                 "`icmos export --rate` sets it."
             )
-        for note in notes:
-            tell(note)
         with progress_bar("Frames", job.total) as show, ThreadPoolExecutor(1) as worker:
             running = worker.submit(job.run, denoiser)
             try:
@@ -133,6 +131,8 @@ def _run_export(source: Path, options: "ImportOptions", order: "Order", model: s
                 job.cancel.set()
             running.result()
             show(job.done)
+    for note in notes:
+        tell(note)
 
 
 def info(
