@@ -15,6 +15,7 @@ from icmos_app.readers.plane_table import Ints
 from icmos_drivers.field import RGB
 
 ASSUMED_FIELDS_PER_S = 30  # the paper's rig, for a file that holds no times
+UNCONFIRMED = "Nothing confirms the order"
 LONGEST_GAP = 2**36  # steps, so that their sum fits 64 bits
 
 
@@ -108,7 +109,7 @@ def _choose_order(
         tell(f"Taking the order as {letters(order)}, though the file's names give {letters(own)}.")
     verified = bool((named and order == own) or (options.order and not options.order_is_trial))
     if not verified:
-        taken = f"Nothing confirms the order {letters(order)}, so the colours are unverified."
+        taken = f"{UNCONFIRMED} {letters(order)}, so the colours are unverified."
         tell(Hinted(taken, "--order confirms or changes it."))
     return order, verified
 

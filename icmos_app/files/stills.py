@@ -6,8 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from icmos_app.errors import Tell
+from icmos_app.files.field_table import UNCONFIRMED
 from icmos_app.files.opening import open_reel
 from icmos_app.files.options import ImportOptions
+from icmos_app.files.reel import Reel
 from icmos_app.pipeline.assemble import Assembler
 from icmos_drivers.field import Colour
 from icmos_models.layout import Plane
@@ -16,11 +18,20 @@ from icmos_models.priors import gain_for
 MEMORY_BYTES, FEWEST_KEPT = 2 * 10**9, 32  # the second is in cycles
 
 
+def _open(path: Path, black: float | None, white: float | None, tell: Tell) -> Reel:
+    """A tube's noise is the same whichever colour is which, so the order needs no confirming."""
+    return open_reel(
+        path,
+        ImportOptions(black, white),
+        lambda note: None if note.startswith(UNCONFIRMED) else tell(note),
+    )
+
+
 def read_cycles(
     path: Path, black: float | None, white: float | None, tell: Tell, shared_by: int = 1
 ) -> Plane:
     """(cycles, 3, height, width) in linear light, up to the first change of light or settings."""
-    with open_reel(path, ImportOptions(black, white), tell) as reel:
+    with _open(path, black, white, tell) as reel:
         room = max(FEWEST_KEPT, MEMORY_BYTES // (12 * reel.height * reel.width * shared_by))
         starts = list(islice(reel.cycles(), room))
         starts = [
@@ -47,7 +58,7 @@ def read_still_and_dark(
 ) -> tuple[Plane, Plane | None]:
     """Frames of one colour, and dark frames, both brightened as the denoiser would the scene."""
     if dark:  # estimates for the two would differ, and the dark frames give the true black
-        with open_reel(still, ImportOptions(black := black or 0, white), tell) as reel:
+        with _open(still, black := black or 0, white, tell) as reel:
             white = reel.label(0).levels.white
     cycles = read_cycles(still, black, white, tell, shared_by=4)
     frames = cycles.reshape(-1, *cycles.shape[2:]) if unfiltered else cycles[:, Colour.GREEN]
