@@ -21,8 +21,10 @@ from icmos_app.lab import metrics
 from icmos_app.lab.metrics import Metrics, Region
 from icmos_app.lab.procedure import Feed
 from icmos_app.models import open_denoiser
-from icmos_app.pipeline import denoise as denoising
+from icmos_app.pipeline import frame as denoising
+from icmos_app.pipeline.chains import FrameRate
 from icmos_app.pipeline.colour import true_colours
+from icmos_app.pipeline.denoise import denoising_pipeline
 from icmos_app.pipeline.runner import Pipeline, Stage
 from icmos_app.session.recorder import Recorder, Take
 from icmos_app.sources import Source, replay_source, rig_source, simulated_source
@@ -90,18 +92,27 @@ class Video:
         self._stop()
         self._source.close()
 
-    def frames(self, model: Name = "live") -> Iterator[Frame]:
-        """A recording gives every frame. A rig gives the newest, for as long as you ask."""
+    def frames(self, model: Name = "live", *, every_field: bool = False) -> Iterator[Frame]:
+        """A recording gives every frame. A rig gives the newest, for as long as you ask.
+
+        There is one for each cycle of three fields, or with `every_field`, one for each field.
+        """
         self._stop()
         source, denoiser = self._source, open_denoiser(str(model))
         if source.player:
             reel = source.player.reel
-            pipeline = denoising.denoising_pipeline(
-                lambda _: reel.fields_of(reel.cycles()), denoiser, [], live=False, look_ahead=True
+            pipeline = denoising_pipeline(
+                lambda _: (reel.field(position) for position in range(reel.count)),
+                denoiser,
+                [],
+                live=False,
+                look_ahead=True,
+                rate=FrameRate.EVERY_FIELD if every_field else FrameRate.EVERY_CYCLE,
             )
         else:
             feed = self._feed()
-            pipeline = denoising.denoising_pipeline(source.fields, denoiser, [], True, feed.offer)
+            rate = FrameRate.SUSTAINABLE if every_field else FrameRate.EVERY_CYCLE
+            pipeline = denoising_pipeline(source.fields, denoiser, [], True, feed.offer, rate=rate)
         self._running = pipeline
         for frame in pipeline.results():
             if source.rig and feed.over_light.warning:

@@ -8,7 +8,7 @@ from queue import Empty, SimpleQueue
 from threading import Event
 
 from icmos_app.files.reel import Reel
-from icmos_app.pipeline.denoise import Frame
+from icmos_app.pipeline.frame import Frame
 from icmos_drivers.field import Field
 
 WARM_UP_CYCLES = 40
@@ -70,6 +70,8 @@ class Player:
         run, start = last.epoch // EPOCHS_PER_RUN, (last.position or 0) - 2
         if run != self._run or start < self._first_shown:
             return None
+        if frame.phase:  # pausing and stepping go by whole cycles
+            return frame if self.playing else None
         self._shown_run, self.position = run, start
         self.settled = (
             not self._is_preview and self._moves.empty() and (self.playing or start == self._cursor)
@@ -150,7 +152,10 @@ class Player:
                 skipped += 1
                 continue
             due_s, skipped = max(due_s, time.perf_counter() - interval_s), 0
-            yield from self._send(start)
+            for index, field in enumerate(self._send(start)):
+                if self.reel.is_sequential:  # each field may end a frame
+                    stop.wait(due_s + index * interval_s / 3 - time.perf_counter())
+                yield field
         self.playing = False
         self._ask(_Move(self._cursor, preview=False))
 

@@ -1,6 +1,6 @@
 """What a rig delivers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
@@ -50,6 +50,10 @@ class Field:
     order: tuple[Colour, ...] = RGB  # of its cycle's colours in time
     position: int | None = None  # in the recording that it was read from
     profile: Profile = NO_PROFILE
+
+    def in_phase(self, phase: int) -> "Field":
+        """As a member of cycles that begin so many fields later."""
+        return replace(self, order=self.order[phase:] + self.order[:phase]) if phase else self
 
     @property
     def dark_misfit(self) -> str:

@@ -7,8 +7,9 @@ from statistics import median
 
 from icmos_app.bench.samples import Samples
 from icmos_app.pipeline.assemble import Assembler
-from icmos_app.pipeline.denoise import Frame, denoising_pipeline
+from icmos_app.pipeline.denoise import denoising_pipeline
 from icmos_app.pipeline.display import Display, Look
+from icmos_app.pipeline.frame import Frame
 from icmos_app.pipeline.pixels import to_16_bit
 from icmos_app.pipeline.runner import Stage
 from icmos_models.denoiser import Denoiser

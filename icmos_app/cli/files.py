@@ -35,6 +35,14 @@ Output = Annotated[
         metavar="OUT", help="A .tif, .ome.tif, .mp4 or .png, or a folder for PNG frames."
     ),
 ]
+EveryField = Annotated[
+    bool | None,
+    typer.Option(
+        "--every-field/--every-cycle",
+        show_default=False,
+        help="A frame at every field, as an MP4 has by default, or one for each three.",
+    ),
+]
 
 
 def denoise(
@@ -46,6 +54,7 @@ def denoise(
     offset: common.Offset = 0,
     mono: common.Mono = False,
     gamma: common.Gamma = None,
+    every_field: EveryField = None,
     model: Model = DEFAULT_MODEL,
     force: Force = False,
 ) -> None:
@@ -59,6 +68,7 @@ def denoise(
         offset=offset,
         mono=mono,
         gamma=gamma,
+        every_field=every_field,
         model=model,
         force=force,
     )
@@ -85,6 +95,7 @@ def export(
     mono: common.Mono = False,
     gamma: common.Gamma = None,
     rate: common.Rate = None,
+    every_field: EveryField = None,
     model: Model = DEFAULT_MODEL,
     force: Force = False,
 ) -> None:
@@ -95,7 +106,10 @@ def export(
 
     options = ImportOptions(black, white, order, offset, mono, gamma, rate)
     _run_export(
-        source, options, Order(output, View[view.upper()], start, end, brighten, force), model
+        source,
+        options,
+        Order(output, View[view.upper()], start, end, brighten, force, every_field),
+        model,
     )
 
 

@@ -51,6 +51,7 @@ def record(
 ) -> None:
     """Record every raw field. A line typed while it runs becomes a marker."""
     from icmos_app.lab.procedure import Feed
+    from icmos_app.pipeline.chains import FrameRate
     from icmos_app.pipeline.denoise import denoising_pipeline
     from icmos_app.pipeline.runner import Pipeline, Stage
     from icmos_app.session.format import owning_session
@@ -77,7 +78,14 @@ def record(
         feed = Feed(recorder.offer)
         if denoiser:
             movie = [Stage("movie", recorder.offer_frame)]
-            pipeline = denoising_pipeline(source.fields, denoiser, movie, live=True, tap=feed.offer)
+            pipeline = denoising_pipeline(
+                source.fields,
+                denoiser,
+                movie,
+                live=True,
+                tap=feed.offer,
+                rate=FrameRate.SUSTAINABLE,
+            )
         else:
             pipeline = Pipeline(source.fields, [Stage("acquire", feed.offer)], live=True)
         running.enter_context(pipeline)

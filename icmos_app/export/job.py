@@ -1,19 +1,21 @@
 """Runs part of a reel through the pipeline into a file, a frame at a time."""
 
 from bisect import bisect_left
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
-from itertools import chain, islice, takewhile
+from itertools import islice, takewhile
 from pathlib import Path
 from threading import Event
 
 from icmos_app.about import SOFTWARE
-from icmos_app.errors import InputError
+from icmos_app.errors import Hinted, InputError
 from icmos_app.export.sinks import Target, is_snapshot, sink_for
 from icmos_app.files.reel import Reel
-from icmos_app.pipeline.denoise import Frame, denoising_pipeline
+from icmos_app.pipeline.chains import FrameRate
+from icmos_app.pipeline.denoise import denoising_pipeline
 from icmos_app.pipeline.display import View
+from icmos_app.pipeline.frame import Frame
 from icmos_app.pipeline.runner import Stage
 from icmos_app.replay import warm_up_cycles
 from icmos_drivers.field import Field
@@ -30,6 +32,7 @@ class Order:
     end_s: float = float("inf")
     brighten: bool = True
     force: bool = False
+    every_field: bool | None = None  # by default, only for an MP4
 
 
 def source_facts(
@@ -57,7 +60,17 @@ class Export:
             if order.start_s
             else 0
         )
-        cycles = reel.cycles(first - 2)
+        is_movie = order.output.suffix.lower() == ".mp4"
+        self._every_field = (
+            is_movie and reel.is_sequential if order.every_field is None else order.every_field
+        )
+        if self._every_field and is_movie and reel.seconds_at(0) == reel.seconds_at(2):
+            raise InputError(
+                Hinted(
+                    f"The fields of {reel.path} have no times of their own.", "--rate sets them."
+                )
+            )
+        cycles = reel.triples(first - 1) if self._every_field else reel.cycles(first - 2)
         if order.end_s != float("inf"):
             cycles = takewhile(lambda position: reel.seconds_at(position) < order.end_s, cycles)
         self._cycles = list(islice(cycles, 1 if is_snapshot(order.output) else None))
@@ -88,18 +101,22 @@ class Export:
         )
 
         def fields(_stop: Event) -> Generator[Field, None, None]:
-            for start in chain(warm_up, self._cycles):
+            starts = [*warm_up, *self._cycles]
+            positions: Iterable[int] = (start + index for start in starts for index in range(3))
+            if self._every_field:
+                positions = range(starts[0], starts[-1] + 3)
+            for position in positions:
                 if self.cancel.is_set():
                     raise CancelledError
-                yield from reel.fields_of([start])
+                yield reel.field(position)
 
         with self._sink(target) as write:
 
             def write_if_wanted(frame: Frame) -> None:
-                if (frame.raw.last.position or 0) >= first:
+                if (frame.raw.members[0].position or 0) >= first:
                     write(frame)
                     self.done += 1
 
-            denoising_pipeline(
-                fields, denoiser, [Stage("write", write_if_wanted)], live=False, look_ahead=True
-            ).run()
+            rate = FrameRate.EVERY_FIELD if self._every_field else FrameRate.EVERY_CYCLE
+            then = [Stage("write", write_if_wanted)]
+            denoising_pipeline(fields, denoiser, then, False, look_ahead=True, rate=rate).run()

@@ -8,8 +8,8 @@ from threading import Thread
 from icmos_app.errors import explain
 from icmos_app.export.render import render
 from icmos_app.pipeline.channel import Channel
-from icmos_app.pipeline.denoise import Frame
 from icmos_app.pipeline.display import View
+from icmos_app.pipeline.frame import Frame
 
 
 class LiveMovie:

@@ -5,8 +5,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from icmos_app.files.reel import SIMULATED, UNVERIFIED
-from icmos_app.pipeline.denoise import Frame
 from icmos_app.pipeline.display import View
+from icmos_app.pipeline.frame import Frame
 from icmos_app.pipeline.pixels import to_screen
 from icmos_models.layout import Plane
 

@@ -12,8 +12,8 @@ import tifffile
 from icmos_app.errors import InputError
 from icmos_app.export.render import Bgra, display_pixels, linear_picture, render, stamped
 from icmos_app.files.output import FRAME_NAME, new_file, new_folder, wants_folder
-from icmos_app.pipeline.denoise import Frame
 from icmos_app.pipeline.display import View
+from icmos_app.pipeline.frame import Frame
 from icmos_app.pipeline.pixels import to_16_bit
 
 Write = Callable[[Frame], None]

@@ -7,7 +7,7 @@ from pathlib import Path
 from PIL import Image, PngImagePlugin
 
 from icmos_app.export.render import Bgra
-from icmos_app.pipeline.denoise import Frame
+from icmos_app.pipeline.frame import Frame
 
 FIELD_FACTS = ("position", "exposure_s", "gain", "lux", "verified")
 

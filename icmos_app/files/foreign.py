@@ -40,6 +40,8 @@ class ForeignFieldReader(Reel):
         self._phase = 0, field_table(stack, options, tell)
         self.count = len(self.table.steps)
         self._check_cycles(tell)
+        own_times = (np.diff(self.table.seconds) > 0).mean() > 0.8
+        self.is_sequential = bool(own_times and not self.table.has_fixed_colours)
         self.height, self.width = _square_size(stack, tell)
         self.gamma = self._choose_gamma(tell)
         self._scale = full_scale(stack, tell) if options.white is None else FullScale(options.white)

@@ -33,6 +33,7 @@ class Reel(ABC):
     simulated: bool | None = None  # only a session, or one of our exports, can say
     markers: Sequence[Marker] = ()
     files: Sequence[Path] = ()  # that another program's recording is spread over
+    is_sequential = True  # each colour is known to have been taken at a time of its own
 
     def __enter__(self) -> Self:
         return self
@@ -74,6 +75,15 @@ class Reel(ABC):
                 second, third = self.label(position + 1), self.label(position + 2)
                 if follows(first, second) and follows(second, third):
                     yield position
+
+    def triples(self, start: int = 0) -> Iterator[int]:
+        """Where each three neighbouring fields begin, whichever colour comes first."""
+        for position in range(max(start, 0), self.count - 2):
+            first, second, third = map(self.label, range(position, position + 3))
+            phase = first.order.index(first.colour)
+            first, second, third = (field.in_phase(phase) for field in (first, second, third))
+            if follows(first, second) and follows(second, third):
+                yield position
 
     def cycle_near(self, position: int) -> int | None:
         """The cycle that holds `position`, or else the next one, or else the last."""

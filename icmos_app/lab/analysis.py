@@ -17,8 +17,9 @@ from icmos_app.lab.protocol import Plan, check_areas, recording_path
 from icmos_app.lab.regions import Area, propose_flat
 from icmos_app.lab.setup import Mode
 from icmos_app.pipeline.colour import recolour
-from icmos_app.pipeline.denoise import Frame, denoising_pipeline
+from icmos_app.pipeline.denoise import denoising_pipeline
 from icmos_app.pipeline.display import View, thumbnail
+from icmos_app.pipeline.frame import Frame
 from icmos_app.pipeline.runner import Stage
 from icmos_app.session.format import Manifest
 from icmos_app.session.reader import Session

@@ -13,7 +13,7 @@ from icmos_app.lab.metrics import encoded_grey, measure_grey
 from icmos_app.lab.regions import Area
 from icmos_app.lab.sharpness import mtf50
 from icmos_app.pipeline.colour import recolour
-from icmos_app.pipeline.denoise import Frame
+from icmos_app.pipeline.frame import Frame
 from icmos_models.layout import Plane
 
 FOLLOWED_SIDE = 64  # of the grid of pixels that a large region's SNR rests on

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from icmos_app.pipeline.colour import recolour
-from icmos_app.pipeline.denoise import Frame
+from icmos_app.pipeline.frame import Frame
 from icmos_app.pipeline.pixels import PLAIN_TONE, Tone, packed, to_screen, unpacked
 from icmos_app.pipeline.runner import Stage
 from icmos_drivers.field import Colour, Field

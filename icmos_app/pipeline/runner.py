@@ -46,8 +46,13 @@ class Pipeline:
         source: Callable[[Event], Generator[Any, None, None]],
         stages: Sequence[Stage],
         live: bool,
+        release: Callable[[], object] = tuple,
     ) -> None:
-        """`source` yields items until its event is set, on the thread of the first stage."""
+        """`source` yields items until its event is set, on the thread of the first stage.
+
+        `release` is called on closing, once every stage has stopped.
+        """
+        self._release = release
         self.failure: Failure | None = None
         self.output: Channel[Any] = Channel(1, lossy=True)  # the last stage's newest result
         self._stop, self._lock = Event(), Lock()
@@ -74,6 +79,7 @@ class Pipeline:
         self.output.close()
         for thread in self._threads:
             thread.join()
+        self._release()
 
     @property
     def finished(self) -> bool:

@@ -11,7 +11,7 @@ from icmos_app.about import SOFTWARE
 from icmos_app.errors import InputError
 from icmos_app.export.live_movie import LiveMovie
 from icmos_app.lab.calibration_file import describe_calibration
-from icmos_app.pipeline.denoise import Frame
+from icmos_app.pipeline.frame import Frame
 from icmos_app.session.format import Happening, Manifest
 from icmos_app.session.recording import Recording
 from icmos_app.sources import Source

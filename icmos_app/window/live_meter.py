@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from icmos_app.lab.meter import Meter, Result
 from icmos_app.lab.regions import Area
 from icmos_app.lab.tables import FLAT_FIGURES, Row, result_row
-from icmos_app.pipeline.denoise import Frame
+from icmos_app.pipeline.frame import Frame
 
 FOLLOWED_SAMPLES, LOGGED_SAMPLES = 12, 3000
 BUSIEST_SHARE = 0.04  # of one core; many or large regions are measured less often instead
@@ -43,7 +43,7 @@ class LiveMeter:
         free = not self._running and time.perf_counter() >= self._rested_s
         if frame is None:
             self.results, self._frame = self.results and [], None
-        elif free and (frame is not self._frame or areas != self._areas):
+        elif free and (_is_news(frame, self._frame) or areas != self._areas):
             self._frame, self._areas = frame, areas
             self._running = self._worker.submit(self._measure, frame, areas)
         return self.results is not earlier
@@ -65,3 +65,10 @@ class LiveMeter:
         )
         facts: Row = {"time_ns": field.time_ns, "mode": field.profile.mode, "lux": field.lux}
         return Sample(now_s, {**facts, "exposure_s": field.exposure_s, "gain": field.gain}, results)
+
+
+def _is_news(frame: Frame, last: Frame | None) -> bool:
+    """Frames that share a field share its noise, and would flatter the SNR."""
+    if last is None or frame.raw.last.epoch != last.raw.last.epoch:
+        return True
+    return frame is not last and not 0 < frame.raw.last.counter - last.raw.last.counter < 3

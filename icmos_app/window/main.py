@@ -7,8 +7,8 @@ from PySide6.QtWidgets import QMainWindow, QSplitter, QVBoxLayout, QWidget
 from icmos_app.errors import InputError, without_hint
 from icmos_app.lab.metrics import Region
 from icmos_app.lab.regions import GREY_PATCH, Area
-from icmos_app.pipeline.denoise import Frame
 from icmos_app.pipeline.display import Display, Picture
+from icmos_app.pipeline.frame import Frame
 from icmos_app.pipeline.runner import Failure
 from icmos_app.preferences import remember_recording, remember_rig
 from icmos_app.sources import Source
@@ -212,7 +212,7 @@ class LiveWindow(QMainWindow):
         self._fit_box(picture)
         self.video.show_picture(picture)
         self._show_warnings()
-        if self.side.phase:
+        if self.side.phase and not picture.measured.frame.phase:
             self.side.phase.watch(picture.measured.frame.raw, self.probe.areas[0].box)
 
     def _fit_box(self, picture: Picture) -> None:

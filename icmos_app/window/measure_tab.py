@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QComboBox, QSizePolicy, QVBoxLayout, QWidget
 from icmos_app.files.output import new_file
 from icmos_app.lab.meter import mean_fall, mean_of
 from icmos_app.lab.tables import figure_text, write_csv
-from icmos_app.pipeline.denoise import Frame
+from icmos_app.pipeline.frame import Frame
 from icmos_app.window.controls import MORE, button, row, save_dialog
 from icmos_app.window.lab_panels import ProtocolPanel
 from icmos_app.window.labels import hint, plain_label

@@ -11,8 +11,8 @@ from icmos_app.files.output import new_file
 from icmos_app.lab.regions import Area, Point, lay_checker, propose_flat
 from icmos_app.lab.setup import BLANK, read_regions, write_setup
 from icmos_app.pipeline.colour import recolour
-from icmos_app.pipeline.denoise import Frame
 from icmos_app.pipeline.display import thumbnail
+from icmos_app.pipeline.frame import Frame
 from icmos_app.window.controls import MORE, button, file_dialog, save_dialog
 from icmos_models.layout import Plane
 

@@ -8,6 +8,7 @@ from icmos_app.errors import explain
 from icmos_app.files.reel import UNVERIFIED
 from icmos_app.lab.procedure import Feed
 from icmos_app.pipeline.assemble import Cycle
+from icmos_app.pipeline.chains import FrameRate
 from icmos_app.pipeline.denoise import denoising_pipeline
 from icmos_app.pipeline.display import Display, Picture
 from icmos_app.pipeline.runner import Stage, StageReport
@@ -38,8 +39,12 @@ class Showing:
             stages.insert(0, Stage("select", source.player.gate))
         elif self.recorder:
             stages.insert(0, Stage("movie", self.recorder.offer_frame))
+        sequential = not source.player or source.player.reel.is_sequential
+        rate = FrameRate.SUSTAINABLE if sequential else FrameRate.EVERY_CYCLE
         # A recording can wait for the denoiser, and a seek's warm-up must lose nothing.
-        self.pipeline = denoising_pipeline(source.fields, denoiser, stages, not source.player, tap)
+        self.pipeline = denoising_pipeline(
+            source.fields, denoiser, stages, not source.player, tap, rate=rate
+        )
         self.feed.stream, self._running = self.pipeline, ExitStack()
         if self.recorder:
             self._running.enter_context(closing(self.recorder))
@@ -67,8 +72,15 @@ class Showing:
         return picture
 
     def reports(self) -> list[StageReport]:
-        *earlier, show = (r for r in self.pipeline.report() if r.name not in ("select", "movie"))
-        return [*earlier, replace(show, dropped=show.dropped + self.pipeline.output.dropped)]
+        reports = (r for r in self.pipeline.report() if r.name not in ("select", "movie"))
+        acquire, assemble, started, collected, *later, show = reports
+        denoise = replace(
+            started,
+            dropped=started.dropped + collected.dropped,
+            milliseconds=started.milliseconds + collected.milliseconds,
+        )
+        show = replace(show, dropped=show.dropped + self.pipeline.output.dropped)
+        return [acquire, assemble, denoise, *later, show]
 
     def warnings(self) -> Warnings:
         source, picture, recorder = self.source, self.picture, self.recorder

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from icmos_models.errors import ModelError
-from icmos_models.followers import Follower, Forward, Polished, Tiled, Timed
+from icmos_models.followers import Anchored, Follower, Forward, Polished, Tiled, Timed
 from icmos_models.fused.engine import FusedEngine
 from icmos_models.graph_engine import GraphEngine
 from icmos_models.layout import SIZE_MULTIPLE, Plane
@@ -19,9 +19,9 @@ from icmos_models.runtime import has_cuda_driver, open_session
 class Denoiser:
     """Follows one stream, and remembers its earlier frames."""
 
-    def __init__(self, follower: Follower, path: Path | None = None) -> None:
-        self._follower, self.path = follower, path
-        self.name = path.stem if path else "unnamed"
+    def __init__(self, follower: Follower, model: ModelFile | None = None) -> None:
+        self._follower, self._model, self.path = follower, model, model.path if model else None
+        self.name = self.path.stem if self.path else "unnamed"
         self.device, self.look_ahead = follower.device, follower.look_ahead
         self.reset()
 
@@ -36,15 +36,20 @@ class Denoiser:
         # ONNX Runtime's errors share no base class but Exception.
         if has_cuda_driver():
             try:
-                return cls(_follower_for(model, cuda=True), path)._tried()
+                return cls(_follower_for(model, cuda=True), model)._tried()
             except Exception as error:
                 trouble = f" (not CUDA: {error})"
         try:
-            denoiser = cls(_follower_for(model, cuda=False), path)._tried()
+            denoiser = cls(_follower_for(model, cuda=False), model)._tried()
         except Exception as error:
             raise ModelError(f"The model {path} does not run: {error}") from error
         denoiser.device += trouble
         return denoiser
+
+    def twin(self, threads: int | None = None) -> "Denoiser":
+        """The same model on the same device, with a memory of its own."""
+        assert self._model
+        return Denoiser(_follower_for(self._model, self.device == "CUDA", threads), self._model)
 
     def reset(self) -> None:
         """Forget earlier frames, as after a change of light."""
@@ -88,14 +93,18 @@ class Denoiser:
         return self
 
 
-def _follower_for(model: ModelFile, cuda: bool) -> Follower:
+def _follower_for(model: ModelFile, cuda: bool, threads: int | None = None) -> Follower:
     if model.family is Family.PAPER:
-        return Tiled(open_session(model.part(ONE_CYCLE), cuda), "CUDA" if cuda else "CPU")
+        return Tiled(open_session(model.part(ONE_CYCLE), cuda, threads), "CUDA" if cuda else "CPU")
     fused = model.has_fused_kernels and not cuda
-    new_engine = partial(FusedEngine, model) if fused else partial(GraphEngine, model, cuda)
+    new_engine = (
+        partial(FusedEngine, model, threads)
+        if fused
+        else partial(GraphEngine, model, cuda, threads)
+    )
     if model.family is Family.QUALITY:
-        return Polished(new_engine, open_session(model.part(POLISH), cuda))
-    return Forward(new_engine())
+        return Anchored(Polished(new_engine, open_session(model.part(POLISH), cuda, threads)))
+    return Anchored(Forward(new_engine()))
 
 
 def _padded(fields: Plane) -> Plane:

@@ -1,4 +1,4 @@
-"""The three ways in which a family of models follows a stream of cycles."""
+"""The ways in which a family of models follows a stream of cycles."""
 
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -10,6 +10,7 @@ import numpy as np
 import onnxruntime as ort
 
 from icmos_models import layout
+from icmos_models.anchor import Anchor
 from icmos_models.errors import ModelError
 from icmos_models.fused.rows import halved
 from icmos_models.layout import Plane
@@ -69,6 +70,9 @@ class Forward:
 
     def follow(self, cycle: Timed, later: Sequence[Timed] = ()) -> Plane:
         priors = self._priors.estimate(halved(cycle.fields), cycle.elapsed)
+        if priors.is_cut:
+            self.reset(*cycle.fields.shape[1:])
+            priors = self._priors.estimate(priors.binned)
         self.gain = priors.gain
         may_bin = self._may_bin and self._octave.is_empty(cycle.fields, priors.binned, priors.gain)
         return self.engine.step(cycle.fields, priors, may_bin)
@@ -149,6 +153,26 @@ class Polished:
         feed = {"fields": cycle.fields[None], "forward": forward[None], "backward": backward[None]}
         feed["gain"] = np.array([self._both.leader.gain], np.float32)
         return np.asarray(self._polisher.run(None, feed)[0][0], np.float32)
+
+
+class Anchored:
+    """Another follower, held to the mean of the fields where they are still."""
+
+    def __init__(self, follower: Follower) -> None:
+        self._follower, self.device, self.look_ahead = (
+            follower,
+            follower.device,
+            follower.look_ahead,
+        )
+
+    def reset(self, height: int, width: int) -> None:
+        self._follower.reset(height, width)
+        self._anchor = Anchor(height, width)
+
+    def follow(self, cycle: Timed, later: Sequence[Timed]) -> Plane:
+        frame = self._follower.follow(cycle, later)
+        self._anchor.restore(cycle.fields, frame)
+        return frame
 
 
 class Tiled:

@@ -11,10 +11,10 @@ from icmos_models.runtime import open_session
 
 
 class GraphEngine:
-    def __init__(self, model: ModelFile, cuda: bool) -> None:
+    def __init__(self, model: ModelFile, cuda: bool, threads: int | None = None) -> None:
         self._place = "cuda" if cuda else "cpu"
         self.device = "CUDA" if cuda else "CPU, unfused"
-        self._session = open_session(model.part(STEP), cuda)
+        self._session = open_session(model.part(STEP), cuda, threads)
 
     def reset(self, height: int, width: int) -> None:
         quarter_cells = (height // layout.CELL, width // layout.CELL)

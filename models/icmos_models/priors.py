@@ -16,6 +16,9 @@ from icmos_models.tracking import Tracker
 CLEARLY_BETTER = 0.7
 COLOUR_WEIGHTS = np.array([0.3, 0.4, 0.3], f32)
 
+# A cut changes the whole light by this factor, or a share of the picture plainly and all at once.
+LIGHT_STEP, CUT_SHARE, PLAIN_CHANGE = 1.6, 0.3, 0.07
+
 TYPICAL_HIGHLIGHT = 0.6  # where a dim scene's highlights are lifted to
 BRIGHTEST_LAMP = 6.0  # the gain stops before a small lamp leaves the range seen in training
 MAX_GAIN = 1024.0
@@ -28,6 +31,7 @@ class Priors:
     binned: Plane  # the fields, (3, height / 2, width / 2)
     planes: Plane  # (PRIOR_CHANNELS, rows, columns) of cells; see `layout`
     gain: float
+    is_cut: bool = False  # the scene or its light has just changed too much to be followed
 
 
 class PriorEstimator:
@@ -37,6 +41,7 @@ class PriorEstimator:
         self._fine = fine
         self._past: Plane | None = None  # a running mean of the light, which follows the motion
         self._tracker = Tracker()
+        self._changed = 0.0  # the share of the picture that the last flow could not explain
 
     def estimate(self, binned: Plane, cycles_elapsed: int = 1) -> Priors:
         """Take (3, height, width) linear fields whose sides are multiples of 16."""
@@ -50,11 +55,20 @@ class PriorEstimator:
 
         # At an even pace the fringes move with the picture, so all three colours can be summed.
         light, pace = np.tensordot(COLOUR_WEIGHTS, searched, 1), 0.0
-        if self._past is not None:
-            pace = 1 / cycles_elapsed
-            past = self._past * f32(np.clip(light.mean() / max(self._past.mean(), 1e-9), 0.2, 5))
+        is_cut = False
+        if self._past is None:
+            # One of them may have locked on to the wrong repeat of a pattern.
+            to_red = _better_of(to_red, -to_blue, green[0], red[0], CLEARLY_BETTER)
+            to_blue = _better_of(to_blue, -to_red, green[0], blue[0], CLEARLY_BETTER)
+        else:
+            pace, dark = 1 / cycles_elapsed, 0.01 / gain
+            step = (max(light.mean(), 0) + dark) / (max(self._past.mean(), 0) + dark)
+            past = self._past * f32(np.clip(step, 0.2, 5))
             to_past, sure, camera = _motion(rooted(light, gain), rooted(past, gain))
-            light = (light + warp(past, to_past)) / 2
+            past, changed_before = warp(past, to_past), self._changed
+            self._changed = _changed_share(light, past, gain)
+            is_cut = max(step, 1 / step) > LIGHT_STEP or self._changed - changed_before > CUT_SHARE
+            light = (light + past) / 2
             steady, even = sure * f32(pace / 3), to_past * f32(pace / 3)
             # Flow between colours is noisy, so it is used only where the pace was not even.
             to_red = _better_of(even, to_red, green[0], red[0], CLEARLY_BETTER)
@@ -70,7 +84,12 @@ class PriorEstimator:
         tracked_flow = 2 * (camera[:, None] * pace / 3 - tracks.velocity[:, ::2, ::2][:, on_track])
         flows[-1][:, on_track] = tracked_flow
         cues = [halved(tracks.found), np.full((1, rows, columns), pace, f32)]
-        return Priors(binned, np.concatenate(flows + cues), gain)
+        return Priors(binned, np.concatenate(flows + cues), gain, bool(is_cut))
+
+
+def _changed_share(now: Plane, past: Plane, gain: float) -> float:
+    blocks = rooted(halved(halved(halved(np.stack([now, past])))), gain)
+    return float((np.abs(blocks[0] - blocks[1]) > PLAIN_CHANGE).mean())
 
 
 def _motion(now: Plane, past: Plane) -> tuple[Plane, Plane, Plane]:

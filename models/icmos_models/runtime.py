@@ -1,12 +1,17 @@
 """Opens graphs in ONNX Runtime, on the CPU or on CUDA."""
 
 import ctypes
+import io
 import sys
+from contextlib import redirect_stdout
 
 import cv2
 import onnxruntime as ort
 
 from icmos_models.errors import ModelError
+from icmos_models.float_graph import without_quantising
+
+OLDEST_DRIVERS = {"12": "of 525 or newer", "13": "of 580 or newer"}  # by CUDA's major version
 
 
 def cpu_threads() -> int:
@@ -32,10 +37,16 @@ def open_session(
     options.add_session_config_entry("session.force_spinning_stop", "1")
     provider = "CUDAExecutionProvider" if cuda else "CPUExecutionProvider"
     if cuda:
-        ort.preload_dlls()  # finds the libraries that our `cuda` extra installs
+        graph = without_quantising(graph)
+        with redirect_stdout(io.StringIO()):  # it prints a line for each library that is missing
+            ort.preload_dlls()  # finds those that our `cuda` extra installs
     session = ort.InferenceSession(graph, options, [provider])
     session.disable_fallback()
     # ONNX Runtime falls back to the CPU with nothing more than a log line.
     if session.get_providers()[0] != provider:
-        raise ModelError("the CUDA libraries did not load; install icmos with its `cuda` extra")
+        cuda_major = str(getattr(ort, "cuda_version", "")).partition(".")[0]
+        driver = OLDEST_DRIVERS.get(cuda_major, f"for CUDA {cuda_major}")
+        raise ModelError(
+            f"its libraries did not load; run `pip install '.[cuda]'`, with a driver {driver}"
+        )
     return session

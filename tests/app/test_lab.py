@@ -18,8 +18,8 @@ from icmos_app.lab.regions import Area, lay_checker, propose_flat, simulated_are
 from icmos_app.lab.setup import BLANK, Mode, read_setup, write_setup
 from icmos_app.lab.sharpness import mtf50
 from icmos_app.pipeline.assemble import Cycle
-from icmos_app.pipeline.denoise import Frame
 from icmos_app.pipeline.display import thumbnail
+from icmos_app.pipeline.frame import Frame
 from icmos_drivers.field import Colour, Field, Levels
 from icmos_drivers.simulated.scene import Scene
 

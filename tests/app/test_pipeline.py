@@ -91,7 +91,7 @@ def test_lost_fields_are_counted_and_never_swap_colours(denoiser, monkeypatch):
     fields = numbers(field(n) for n in range(30) if n not in lost)
     pipeline = denoising_pipeline(fields, denoiser, [Stage("keep", frames.append)], live=False)
     pipeline.run()
-    assert [report.dropped for report in pipeline.report()] == [3, 3, 0, 0]
+    assert [report.dropped for report in pipeline.report()] == [3, 3, 0, 0, 0]
     assert len(frames) == 8
     assert resets == [0, 5]  # before the first frame, and at the new epoch
     for frame in frames:

@@ -75,6 +75,14 @@ def test_pale_colour_costs_more_than_a_like_error_in_brightness():
     assert frame_loss(pale, truth**2.2) > 1.1 * frame_loss(bright, truth**2.2)
 
 
+def test_faded_bars_cost_more_than_noise_of_the_same_strength():
+    torch.manual_seed(0)
+    bars = 0.2 * torch.tensor([1.0, -1.0]).repeat(1, 3, 32, 16)
+    faded, noisy = 0.5 + 0.7 * bars, 0.5 + bars + 0.06 * torch.randn_like(bars)
+    truth = (0.5 + bars) ** 2.2
+    assert frame_loss(faded**2.2, truth) > 1.3 * frame_loss(noisy**2.2, truth)
+
+
 @pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
 def test_the_same_seed_gives_the_same_batches_and_each_worker_its_own(data):
     recipe = make_recipe({"preset": "paper-narrow"})

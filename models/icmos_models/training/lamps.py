@@ -41,7 +41,7 @@ def lamps(fields: int, size: tuple[int, int], scale: float, rng: np.random.Gener
             path += wander(fields, scale * log_uniform(rng, 0.3, 8), rng)
         elif kind < 0.22:
             path += throw(fields, scale * log_uniform(rng, 4, 50), rng)
-        on = _blinking(3 * cycles, rng) if rng.random() < 0.25 else np.ones(3 * cycles)
+        on = _blinking(3 * cycles, rng) if rng.random() < 0.4 else np.ones(3 * cycles)
         apart = scale * log_uniform(rng, 10, 70) * np.exp(2j * np.pi * rng.random())
         for index in range(rng.choice([1, 2, 3, 6], p=[0.45, 0.4, 0.1, 0.05])):
             on = 1 - on if 0 < on.mean() < 1 and rng.random() < 0.4 else on
@@ -49,7 +49,7 @@ def lamps(fields: int, size: tuple[int, int], scale: float, rng: np.random.Gener
             place = path + index * np.array([apart.real, apart.imag, 0])
             size_now, edge = radius * rng.uniform(0.8, 1.25), max(1, radius * rng.uniform(-1, 1.5))
             made.append(Lamp(place, light.astype(np.float32), size_now, edge))
-    for _ in range(rng.poisson(0.25 * cycles * rng.random())):
+    for _ in range(rng.poisson(0.4 * cycles * rng.random())):
         on = np.zeros(3 * cycles)
         on[rng.integers(len(on)) :][: rng.choice([1, 2, 3])] = log_uniform(rng, 0.4, 3)
         path = _standing(fields, size, rng)

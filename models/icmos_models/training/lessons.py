@@ -85,7 +85,7 @@ class LiveLesson(Lesson):
         binned, whole = (partial(_with_priors, self._photographer, b) for b in (True, False))
         cheap = Batches(binned, batch, crop // 2, cycles, 18, (*seed, 0))
         costly = Batches(whole, max(1, batch // 2), crop, cycles, 12, (*seed, 1))
-        return [costly, cheap, cheap, cheap] if isinstance(self.model, Dkpnn) else [costly]
+        return [costly, cheap, cheap] if isinstance(self.model, Dkpnn) else [costly]
 
     @torch.no_grad()
     def prepare(self, sample: list[Batch]) -> None:

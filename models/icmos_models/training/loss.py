@@ -9,6 +9,9 @@ from icmos_models.layout import CELL, GAMMA
 TOE = 3e-4  # keeps the gamma's slope finite at black
 AREA_WEIGHT = 0.5
 COLOUR_WEIGHT = 1.0
+CONTRAST_WEIGHT = 2.0
+AREA = 16  # pixels a side
+PLAIN_CONTRAST = 0.04  # fainter detail may fade into the noise at no extra cost
 VISIBLE = 0.01  # an offset's error counts squared until it changes the picture by this much
 
 
@@ -24,16 +27,28 @@ def frame_loss(estimate: Tensor, truth: Tensor) -> Tensor:
 
     The cube root lets easy pictures count beside hard ones. Area averages count extra, because
     their error shows as blotches or a change of brightness. So does the part of the error that
-    points from the true colour towards grey, which least squares alone would gladly accept.
+    points from the true colour towards grey, and the part that takes away an area's plain contrast.
+    Least squares alone would gladly accept both.
     """
     shown = encode(truth)
     error, chroma = encode(estimate) - shown, shown - shown.mean(dim=1, keepdim=True)
     lost, there = ((chroma * other).mean(dim=(1, 2, 3)) for other in (error, chroma))
     paleness = lost.square() / (there + 1e-5)
     fine, coarse = (
-        e.square().mean(dim=(1, 2, 3)) for e in (error, functional.avg_pool2d(error, 16))
+        e.square().mean(dim=(1, 2, 3)) for e in (error, functional.avg_pool2d(error, AREA))
     )
-    return torch.pow(fine + AREA_WEIGHT * coarse + COLOUR_WEIGHT * paleness + 1e-5, 1 / 3)
+    untrue = COLOUR_WEIGHT * paleness + CONTRAST_WEIGHT * _fading(error, shown)
+    return torch.pow(fine + AREA_WEIGHT * coarse + untrue + 1e-5, 1 / 3)
+
+
+def _fading(error: Tensor, shown: Tensor) -> Tensor:
+    """The mean square of the error's part that lies along each area's own pattern."""
+    means = functional.interpolate(functional.avg_pool2d(shown, AREA), scale_factor=AREA)
+    pattern = shown - means
+    lost, there = (
+        functional.avg_pool2d((pattern * other).mean(dim=1), AREA) for other in (error, pattern)
+    )
+    return (lost.square() / (there + PLAIN_CONTRAST**2)).mean(dim=(1, 2))
 
 
 def offset_loss(offsets: Tensor, taught: Tensor, trust: Tensor, truth: Tensor) -> Tensor:

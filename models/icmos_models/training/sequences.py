@@ -54,6 +54,8 @@ def photograph(
     footage: Footage, binned: bool, rng: np.random.Generator, tube: Sensor | None = None
 ) -> Take:
     """Red, green and blue come from three neighbouring pictures, which makes the fringes."""
+    if rng.random() < (0.03 if binned else 0.08):
+        return _noisy_photographs(footage, binned, rng)
     calm = rng.random() < 0.08
     cycles = CHUNK * int(rng.integers(8, 17) if calm else rng.integers(1, 5))
     # A denoiser that is slower than the camera skips cycles.
@@ -73,6 +75,15 @@ def photograph(
         sensor = replace(tube, electrons=tube.electrons * log_uniform(rng, 0.3, 3))
     take = expose(pictures, sensor.binned() if binned else sensor, rng)
     return take._replace(elapsed=tuple(elapsed.tolist()))
+
+
+def _noisy_photographs(footage: Footage, binned: bool, rng: np.random.Generator) -> Take:
+    """What the still enhancer gives the network: one display-encoded picture a cycle."""
+    size, scale = SIZES[binned][True], 0.5 if binned else 1.0
+    stills = (next(film(footage, [0], size, scale, True, rng)) for _ in range(CHUNK))
+    pictures = [still.clip(0, 1) ** np.float32(1 / layout.GAMMA) for still in stills]
+    sensor = Sensor(read=scale * log_uniform(rng, 0.04, 0.3))
+    return expose([picture for picture in pictures for _ in range(3)], sensor, rng)
 
 
 def photograph_as_in_paper(footage: Footage, side: int, rng: np.random.Generator) -> Take:

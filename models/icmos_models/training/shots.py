@@ -41,7 +41,7 @@ def film(
     fastest = scale * (1 if calm else 11)
     camera = np.zeros((fields, 3)) if tripod else camera_path(fields, fastest, rng)
     cut_outs = _cut_outs(Maker(footage.stills, fields, size, scale, rng), real_motion)
-    lit = lamps(fields, size, scale, rng) if rng.random() < (0.12 if real_motion else 0.4) else []
+    lit = lamps(fields, size, scale, rng) if rng.random() < (0.15 if real_motion else 0.45) else []
 
     height, width = size
     source = np.array(backdrops[0].shape[1::-1])
@@ -71,7 +71,7 @@ def film(
 
 def _cut_outs(maker: Maker, real_motion: bool) -> list[CutOut]:
     kinds = (  # how to make one, its chance over a photograph and over a video, and how many
-        (maker.sign, 0.35, 0.08, 6),
+        (maker.sign, 0.45, 0.12, 6),
         (maker.drifting, 0.55, 0.22, 6),
         (maker.fast, 0.4, 0.15, 2 + maker.fields // 3),
     )
