@@ -1,6 +1,7 @@
 """What a rig file may say. `docs/rig.md` explains each key."""
 
 import re
+from math import isfinite
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -42,6 +43,19 @@ def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else (value,)
 
 
+def _feature_tables(value: Any) -> Any:
+    tables = tuple(_as_list(value))
+    if not all(isinstance(table, dict) for table in tables):
+        raise ValueError("must be a section, headed [camera.features]")
+    for name, setting in (item for table in tables for item in table.items()):
+        number = isinstance(setting, int) or (isinstance(setting, float) and isfinite(setting))
+        if not (number or isinstance(setting, str)):
+            raise ValueError(f"{name} must be a number, a text in quotes, true or false")
+    return tables
+
+
+FeatureValue = bool | int | float | str
+FeatureTable = dict[str, FeatureValue]
 Forgiving = Annotated[Value, BeforeValidator(spelling)]
 PerColour = Annotated[tuple[Value, ...], Field(min_length=3, max_length=3)]
 Milliseconds = Annotated[float, Field(gt=0, le=60_000)]
@@ -72,6 +86,7 @@ class Timing(Section):
     sync: Forgiving[Sync]
     exposure_ms: Annotated[PerColour[Milliseconds], BeforeValidator(_for_each_colour)] | None = None
     gain: float | None = None
+    frame_rate_hz: Annotated[float, Field(gt=0, le=10_000)] | None = None
     shutter: Forgiving[Literal["rolling", "global"]] = "rolling"
     readout_ms: Milliseconds | None = None
     discard_frames: Annotated[int, Field(ge=0, le=100)] = 1
@@ -111,7 +126,8 @@ class GenicamConfig(CameraSection):
     offset_x: Annotated[int, Field(ge=0)] | None = None
     offset_y: Annotated[int, Field(ge=0)] | None = None
     pixel_format: Annotated[str, BeforeValidator(_pixel_format)] | None = None
-    frame_rate_hz: Annotated[float, Field(gt=0, le=10_000)] | None = None
+    # One table, or several where a feature has to be set more than once.
+    features: Annotated[tuple[FeatureTable, ...], BeforeValidator(_feature_tables)] | None = None
 
 
 class SerialConfig(Section):

@@ -44,6 +44,11 @@ class Connection:
             )
         if timing.gain is not None and not self.camera.gain:
             notices.append("The camera has no gain setting, so camera.gain does nothing.")
+        if self.stream.slowed_to_hz:
+            notices.append(
+                f"The camera is slowed to {self.stream.slowed_to_hz:.3g} frames/s, because its "
+                "frames did not arrive at the rate that it was set to. Check the link's bandwidth."
+            )
         if timing.black_level is None:
             notices.append(
                 "With no camera.black_level or dark calibration, black is taken as 0 and colours "
@@ -85,7 +90,6 @@ class Connection:
 
     def captures(self) -> Iterator[Capture]:
         """Start the stream afresh."""
-        self.camera.stop()
         if self.filter is None:
             return self_stepping(self.stream)
         if self.stream.timing.sync == "hardware":

@@ -53,6 +53,15 @@ class Camera(Protocol):
         """Release the device. It never fails, and may be called twice."""
 
 
+class PacedCamera(Camera, Protocol):
+    """A camera that also knows the rate at which it runs free. A driver need not offer this."""
+
+    frame_rate: Control | None  # in Hz; its two limits are equal where it cannot be set
+
+    def set_frame_rate(self, hz: float) -> None:
+        """It is called only while the stream is stopped."""
+
+
 class ColourFilter(Protocol):
     name: str
     confirms: bool  # whether the device answers commands

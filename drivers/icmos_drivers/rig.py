@@ -26,6 +26,11 @@ TUBE_WARNING = (
     "Bright light can ruin the intensifier, and neither icmos nor the filter can shield it: "
     "cap the lens and cut the tube's power before any light goes on."
 )
+UNTIMED = (
+    "The camera's frame rate is not known, so frames could queue or be lost unseen, and the "
+    "colours stay unverified. Put the rate that is set on the camera in camera.frame_rate_hz, and "
+    "check it with `icmos doctor`."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -160,8 +165,11 @@ class Rig:
     def _run(self, connection: Connection) -> Iterator[Field]:
         unsettled = 0
         for index, capture in enumerate(connection.captures()):
-            if index == 0:
-                self._read_controls(connection)  # the frame period is known now
+            if index == 0:  # the frame period is known now
+                self._read_controls(connection)
+                self.notices = connection.notices()
+            if not capture.certain and UNTIMED not in self.notices:
+                self.notices = [*self.notices, UNTIMED]
             if capture.doubtful:
                 self._break()
             self._counter += 1 + capture.missed
@@ -251,7 +259,8 @@ class Rig:
                 levels,
                 capture.arrival.fetched_s,
                 self._epoch,
-                verified=connection.filter.confirms if connection.filter else self._phase_checked,
+                verified=capture.certain
+                and (connection.filter.confirms if connection.filter else self._phase_checked),
                 time_ns=self._clock.unix_ns(capture.started_s),
                 camera_s=frame.camera_s,
                 exposure_s=connection.stream.exposure_s,

@@ -31,7 +31,7 @@ SECTIONS: dict[str, type[Section]] = {
 
 
 def read_rig_file(path: Path) -> RigConfig:
-    table = read_toml(path, "rig file")
+    table = read_toml(path, "rig file", as_typed="features")
     try:
         config = RigConfig.model_validate(table)
     except ValidationError as error:

@@ -10,14 +10,17 @@ from icmos_drivers.errors import RigError
 LARGEST_BYTES = 1_000_000
 
 
-def read_toml(path: Path, kind: str) -> dict[str, Any]:
-    """Keys come back in lower case, with underscores for hyphens and spaces."""
+def read_toml(path: Path, kind: str, as_typed: str = "") -> dict[str, Any]:
+    """Keys come back in lower case, with underscores for hyphens and spaces.
+
+    Those in a table named `as_typed` are another maker's names, and stay as they are.
+    """
     try:
         with path.open("rb") as file:
             content = file.read(LARGEST_BYTES + 1)
         if len(content) > LARGEST_BYTES:
             raise RigError(f"{path} is over 1 MB, which is too large for a {kind}.")
-        return dict(_plain_keys(tomllib.loads(content.decode("utf-8-sig"))))
+        return dict(_plain_keys(tomllib.loads(content.decode("utf-8-sig")), as_typed))
     except OSError as error:
         raise RigError(f"Cannot read the {kind} {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
@@ -31,14 +34,14 @@ def read_toml(path: Path, kind: str) -> dict[str, Any]:
         ) from error
 
 
-def _plain_keys(value: Any) -> Any:
+def _plain_keys(value: Any, as_typed: str) -> Any:
     if isinstance(value, list):
-        return [_plain_keys(item) for item in value]
+        return [_plain_keys(item, as_typed) for item in value]
     if not isinstance(value, dict):
         return value
     plain: dict[str, Any] = {}
     for key, inner in value.items():
         if (name := re.sub(r"[\s_-]+", "_", key.strip().lower())) in plain:
             raise KeyError(name)
-        plain[name] = _plain_keys(inner)
+        plain[name] = inner if as_typed and name == as_typed else _plain_keys(inner, as_typed)
     return plain

@@ -32,3 +32,9 @@ class VirtualClock(Clock):
 @pytest.fixture
 def clock():
     return VirtualClock()
+
+
+@pytest.fixture(scope="session")
+def virtual_clock():
+    """For a property test, which needs a new clock for each example."""
+    return VirtualClock

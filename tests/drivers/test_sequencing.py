@@ -5,11 +5,15 @@ Each frame's pixels say what light it was really exposed to, so every label can 
 
 import random
 from contextlib import ExitStack, closing
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from itertools import islice, pairwise
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from icmos_drivers.config import Timing
 from icmos_drivers.errors import RigError
@@ -19,6 +23,7 @@ from icmos_drivers.parts import Parts
 from icmos_drivers.rig import Rig
 from icmos_drivers.simulated.bench_filters import simulated_controller
 from icmos_drivers.simulated.camera import Build, CameraFaults, SimulatedCamera
+from icmos_drivers.simulated.grabber import Grabber
 from icmos_drivers.simulated.optics import Optics
 from icmos_drivers.simulated.serial_port import LineFaults, SimulatedPort
 
@@ -37,15 +42,18 @@ class Bench:
         faults=None,
         stamps=True,
         period_s=None,
+        build=None,
         **timing,
     ):
         self.clock, self.optics = clock, Optics(SETTLE_S, clock)
         self.fetched = 0
         timing = Timing(sync=sync, **timing)
-        build = Build(
+        usual = Build(
             EXPOSURE_S, READOUT_S, period_s or PERIODS_S[sync], timing.shutter == "rolling", stamps
         )
-        self.camera = SimulatedCamera(self.optics, build, self.render, faults)
+        self.camera = SimulatedCamera(
+            self.optics, replace(usual, **build or {}), self.render, faults
+        )
         if sync == "self-stepping":
             self.optics.pulse = lambda at_s: self.optics.change(
                 Colour((self.optics.colour + 1) % 3), at_s
@@ -68,6 +76,15 @@ class Bench:
 
     def take(self, count):
         return list(islice(self.fields, count))
+
+    def take_checked(self, count):
+        """The operator of a self-stepping rig holds up something red whenever the label shows."""
+        fields = []
+        for field in islice(self.fields, count):
+            fields.append(field)
+            if not field.verified:
+                self.rig.rotate_phase(field.colour - int(field.pixels[0, :3].argmax()), field.epoch)
+        return fields
 
     def unplug(self, device, seconds):
         if device == "camera":
@@ -295,3 +312,212 @@ def test_a_self_stepping_filter_is_unverified_until_checked_and_after_any_doubt(
     assert run.rig.rotate_phase(2, rotated.epoch)
     faults.drop = 0.5
     assert not run.take(20)[-1].verified
+
+
+# A link that is slower than the camera.
+
+CONTINUOUS = ["free-running", "hardware", "self-stepping"]
+
+
+@pytest.mark.parametrize(("stamps", "depth"), [(True, 4), (True, 1), (False, 45)])
+@pytest.mark.parametrize("period_s", [0.01, 0.02])
+def test_a_camera_is_slowed_to_what_its_link_carries(bench, stamps, depth, period_s):
+    build = {"grabber": Grabber(0.0225, depth)}
+    run = bench("free-running", stamps=stamps, period_s=period_s, build=build)
+    fields = run.take(1)
+    lost = run.rig.losses.lost
+    fields += run.take(1499)
+    assert run.clock.now() > 200
+    assert all(field.verified for field in fields)
+    assert not wrongly_coloured(fields)
+    assert run.camera.frame_rate.value < 1 / 0.0225
+    assert (run.rig.losses.lost, run.rig.gap_count) == (lost, 0)
+    assert any("slowed to" in notice for notice in run.rig.notices)
+
+
+@pytest.mark.parametrize("sync", CONTINUOUS)
+@pytest.mark.parametrize("stamps", [True, False])
+@pytest.mark.parametrize("renumbers", [True, False])
+@pytest.mark.parametrize("depth", [1, 4, 45])
+def test_a_camera_that_cannot_be_slowed_stops_before_its_first_field(
+    bench, sync, stamps, renumbers, depth
+):
+    build = {"grabber": Grabber(0.1, depth, renumbers), "frame_rate": "unknown"}
+    run = bench(sync, stamps=stamps, period_s=0.08, build=build, frame_rate_hz=12.5)
+    with pytest.raises(RigError, match=r"link from the camera is too slow: .* makes 12\.5,"):
+        run.take(1)
+
+
+def test_timestamps_that_hide_the_queue_are_caught_by_the_stated_rate(bench):
+    build = {"grabber": Grabber(0.0225, 45, renumbers=True, restamps=True), "frame_rate": "unknown"}
+    with pytest.raises(RigError, match=r"carries 44\.4\d frames/s and the camera makes 100,"):
+        bench("free-running", period_s=0.01, build=build, frame_rate_hz=100).take(1)
+
+
+def test_with_no_clock_and_no_rate_a_full_queue_still_shows_in_the_numbers(bench):
+    build = {"grabber": Grabber(0.0225, 45), "frame_rate": "unknown"}
+    with pytest.raises(RigError, match="link from the camera is too slow"):
+        bench("free-running", stamps=False, period_s=0.01, build=build).take(1)
+
+
+@pytest.mark.parametrize("sync", ["free-running", "self-stepping"])
+@pytest.mark.parametrize("declared", [None, 0.5, 1])
+def test_without_timestamps_only_a_true_frame_rate_verifies_colours(bench, sync, declared):
+    rate_hz = declared and declared / PERIODS_S[sync]
+    run = bench(sync, stamps=False, build={"frame_rate": "unknown"}, frame_rate_hz=rate_hz)
+    assert run.take_checked(20)[-1].verified == (declared == 1)
+    assert any("stay unverified" in notice for notice in run.rig.notices) == (declared != 1)
+
+
+@pytest.mark.parametrize("stamps", [True, False])
+def test_a_queue_that_grows_no_faster_than_clocks_drift_is_emptied_in_time(bench, stamps):
+    """The camera's clock runs fast by just what the link lacks, so no timestamp shows it."""
+    build = {"grabber": Grabber(0.02, 45), "drift": 4.5e-4}
+    fields = bench("free-running", stamps=stamps, build=build, discard_frames=0).take(2500)
+    assert all(field.verified for field in fields)
+    assert not wrongly_coloured(fields)
+
+
+def test_a_link_that_slows_down_later_is_noticed(bench):
+    grabber = Grabber(0.01, 45)
+    run = bench("free-running", build={"grabber": grabber})
+    fields = run.take(20)
+    grabber.link_s = 0.03
+    fields += run.take(200)
+    assert not wrongly_coloured(fields)
+    assert run.camera.frame_rate.value == pytest.approx(0.8 / 0.03)
+    assert "fall behind" in run.rig.gaps[0].cause
+
+
+def test_timestamps_at_the_wrong_tick_rate_are_set_aside(bench):
+    run = bench("free-running")
+    fetch = run.camera.fetch
+    run.camera.fetch = lambda s: (frame := fetch(s)) and replace(frame, camera_s=8 * frame.camera_s)
+    fields = run.take(10)
+    assert all(field.verified and field.camera_s is None for field in fields)
+    assert not wrongly_coloured(fields)
+
+
+@pytest.mark.parametrize("sync", CONTINUOUS)
+def test_timestamps_count_the_losses_that_a_grabbers_numbers_hide(bench, sync):
+    faults = CameraFaults()
+    run = bench(sync, "kurios", faults, build={"grabber": Grabber(0.005, 4, renumbers=True)})
+    fields, pulse = run.take_checked(10), run.optics.pulse
+    for _ in range(10):
+        doomed = run.camera.number + 2
+
+        def drop_only_one(at_s, doomed=doomed):
+            faults.drop = run.camera.number == doomed
+            pulse(at_s)
+
+        run.optics.pulse = drop_only_one
+        fields += run.take_checked(10)
+    assert run.rig.losses.lost == 10
+    assert not wrongly_coloured(fields)
+
+
+def test_a_late_frame_costs_a_self_stepping_rig_nothing_and_a_hidden_loss_its_check(bench):
+    faults = CameraFaults(late=0.05, late_s=0.3)
+    build = {"grabber": Grabber(0.005, 8, renumbers=True)}
+    run = bench("self-stepping", faults=faults, stamps=False, build=build)
+    run.take_checked(5)
+    assert all(field.verified for field in run.take(200))
+    faults.late, faults.drop = 0, 0.02
+    fields = run.take(200)
+    assert not wrongly_coloured(fields)
+    assert not fields[-1].verified
+
+
+# Triggers that go unanswered.
+
+
+@pytest.mark.parametrize("arming_s", [0.005, 0.1, 0.6])
+@pytest.mark.parametrize("stamps", [True, False])
+def test_a_camera_is_given_time_to_arm(bench, arming_s, stamps):
+    run = bench("software", stamps=stamps, build={"arming_s": arming_s})
+    fields = run.take(9)
+    assert [(field.counter, field.epoch) for field in fields] == [(n, 0) for n in range(9)]
+    assert not wrongly_coloured(fields)
+    assert (run.rig.losses.lost == 0) == (arming_s < 0.02)
+
+
+@pytest.mark.parametrize("stamps", [True, False])
+@pytest.mark.parametrize("shutter", ["rolling", "global"])
+def test_an_ignored_trigger_costs_about_one_field(bench, stamps, shutter):
+    run = bench("software", stamps=stamps, shutter=shutter, build={"arming_s": 0.005})
+    fields = run.take(7)
+    usual_s = fields[-1].arrived_s - fields[-2].arrived_s
+    trigger = run.camera.trigger
+    run.camera.trigger = lambda: setattr(run.camera, "trigger", trigger)
+    fields += run.take(6)
+    extra_s = fields[-1].arrived_s - fields[6].arrived_s - 6 * usual_s
+    # A filter that has been tuned ahead has to be tuned back, which is a field's time by itself.
+    assert extra_s < (1.1 if shutter == "rolling" else 2) * usual_s
+    assert [(field.counter, field.epoch) for field in fields] == [(n, 0) for n in range(13)]
+    assert not wrongly_coloured(fields)
+    assert (run.rig.losses.lost, run.rig.gap_count) == (1, 0)
+
+
+def test_a_slow_link_only_slows_a_triggered_camera(bench):
+    run = bench("software", stamps=False, build={"grabber": Grabber(0.4, 4)})
+    fields = run.take(9)
+    assert [field.counter for field in fields] == list(range(9))
+    assert not wrongly_coloured(fields)
+
+
+# All of these together.
+
+
+@pytest.mark.parametrize("sync", PERIODS_S)
+@pytest.mark.parametrize("stamps", [True, False])
+def test_ten_thousand_fields_behind_a_grabber(bench, sync, stamps):
+    grabber = Grabber(1.125 * (PERIODS_S[sync] or 0.02), 4 if stamps else 45)
+    faults = CameraFaults(0.002, 0.002, 0.3, ignored_trigger=0.01, seed=4, jitter_s=0.001)
+    build = {"grabber": grabber, "drift": 3e-4, "arming_s": 0.05}
+    if sync == "hardware":  # which needs each frame well within its period
+        grabber.link_s = 0.0225
+    run = bench(sync, "kurios" if sync == "hardware" else "generic", faults, stamps, build=build)
+    fields = run.take_checked(5000)
+    grabber.link_s *= 1.5
+    fields += run.take_checked(5000)
+    assert not wrongly_coloured(fields)
+    assert sum(field.verified for field in fields) > 9800
+    assert run.fetched == len(fields) + counted(run.rig) - run.rig.losses.lost
+    assert run.rig.losses.lost > 10
+
+
+@pytest.mark.parametrize("sync", PERIODS_S)
+@given(
+    load=st.sampled_from([0.9995, 1, 1.0005, 1.004, 1.02]) | st.floats(0.05, 4),
+    depth=st.integers(1, 60),
+    drift=st.floats(-5e-4, 5e-4),
+    jitter=st.floats(0, 0.4),
+    stamps=st.booleans(),
+    renumbers=st.booleans(),
+    frame_rate=st.sampled_from(["adjustable", "fixed", "unknown"]),
+    seed=st.integers(0, 1000),
+)
+@example(
+    load=0.2, depth=4, drift=0, jitter=0, stamps=True, renumbers=True, frame_rate="fixed", seed=0
+)
+def test_no_link_gives_a_wrong_colour_that_is_verified(
+    virtual_clock, sync, load, depth, drift, jitter, stamps, renumbers, frame_rate, seed
+):
+    clock, period_s = virtual_clock(), PERIODS_S[sync] or 0.02
+    clock.alarms.append((25, clock.stop.set))
+    faults = CameraFaults(0.005, 0.01, 0.3, 0.03, seed, jitter * period_s)
+    grabber = Grabber(load * period_s, depth, renumbers)
+    build = {"grabber": grabber, "drift": drift, "frame_rate": frame_rate, "arming_s": 0.005}
+    with TemporaryDirectory() as folder, ExitStack() as stack:
+        kind = "kurios" if sync == "hardware" else "generic"
+        run = Bench(stack, clock, Path(folder), sync, kind, faults, stamps, build=build)
+        try:
+            fields = run.take_checked(150)
+        except RigError as error:
+            # Hardware sync also needs each frame well within its period.
+            assert sync != "software"
+            assert load > 0.9 or (sync == "hardware" and load + jitter > 0.4), error
+            return
+    assert not wrongly_coloured(fields)
+    if load + jitter < 0.4 and (stamps or frame_rate != "unknown"):
+        assert sum(field.verified for field in fields) > 75

@@ -6,17 +6,18 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from threading import RLock
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from icmos_drivers.devices import Control, Frame
 from icmos_drivers.errors import RigError
+from icmos_drivers.simulated.grabber import Grabber
 from icmos_drivers.simulated.optics import Optics, Shares
 
 BUFFERS = 16
-CLOCK_OFFSET_S, CLOCK_RATE = 1234.5, 0.9999  # its clock is not ours
+CLOCK_OFFSET_S = 1234.5  # its clock is not ours
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +35,11 @@ class Build:
     period_s: float | None = None  # None waits for triggers
     rolling: bool = True
     timestamps: bool = True
+    drift: float = -1e-4  # of its clock, against ours
+    arming_s: float = 0.0  # after a start, before it heeds a trigger or runs
+    frame_rate: Literal["adjustable", "fixed", "unknown"] = "adjustable"
+    grabber: Grabber | None = None
+    held_back: int = 0  # frames that it keeps until newer ones push them out
 
 
 @dataclass(slots=True)
@@ -45,12 +51,14 @@ class CameraFaults:
     late_s: float = 0.0  # at most
     ignored_trigger: float = 0.0
     seed: int = 0
+    jitter_s: float = 0.0  # the most that any frame's arrival varies by
 
 
 @dataclass(frozen=True, slots=True)
 class _Sent:
     exposure: Exposure
     number: int
+    stamped_s: float
     arrives_s: float
 
 
@@ -58,6 +66,7 @@ class SimulatedCamera:
     name = "simulated camera"
     exposure_s: Control | None
     gain: Control | None
+    frame_rate: Control | None
 
     def __init__(
         self,
@@ -74,7 +83,8 @@ class SimulatedCamera:
         self._chance = random.Random(self._faults.seed)
         self._lock = RLock()
         self._sent = deque[_Sent]()
-        self._next_start_s = math.inf
+        self._kept = deque[Exposure]()
+        self._next_start_s, self._armed_s = math.inf, -math.inf
         optics.catch_up = self._catch_up
         self.open()
 
@@ -82,7 +92,15 @@ class SimulatedCamera:
         """As at power-up, the settings are forgotten."""
         self._check_cable()
         self.exposure_s, self.gain = Control(self._build.exposure_s, 1e-4, 0.5), Control(0, 0, 24)
+        self._period_s, self.frame_rate = self._build.period_s, None
+        if self._period_s and self._build.frame_rate != "unknown":
+            hz = 1 / self._period_s
+            self.frame_rate = Control(hz, 1 if self._build.frame_rate == "adjustable" else hz, hz)
         return self
+
+    def set_frame_rate(self, hz: float) -> None:
+        assert self.frame_rate
+        self._period_s, self.frame_rate = 1 / hz, replace(self.frame_rate, value=hz)
 
     def set_exposure(self, seconds: float) -> None:
         assert self.exposure_s
@@ -97,20 +115,26 @@ class SimulatedCamera:
 
     def start(self) -> None:
         self._check_cable()
-        if self._build.period_s:
-            self._next_start_s = self._clock.now()
+        self._armed_s = self._clock.now() + self._build.arming_s
+        if self._period_s:
+            self._next_start_s = self._armed_s
 
     def stop(self) -> None:
         with self._lock:
             self._catch_up()
             self._next_start_s = math.inf
             self._sent.clear()
+            if self._build.grabber:
+                self._build.grabber.empty()
 
     close = stop
 
     def trigger(self) -> None:
         self._check_cable()
-        if not self._build.period_s and self._chance.random() >= self._faults.ignored_trigger:
+        self._catch_up()
+        if self._period_s or self._next_start_s < math.inf or self._clock.now() < self._armed_s:
+            return
+        if self._chance.random() >= self._faults.ignored_trigger:
             self._next_start_s = self._clock.now()
 
     def fetch(self, timeout_s: float) -> Frame | None:
@@ -121,7 +145,7 @@ class SimulatedCamera:
             self._catch_up()
             if self._sent and self._sent[0].arrives_s <= now_s:
                 sent = self._sent.popleft()
-                stamp_s = CLOCK_OFFSET_S + CLOCK_RATE * sent.exposure.start_s
+                stamp_s = CLOCK_OFFSET_S + (1 + self._build.drift) * sent.stamped_s
                 return Frame(
                     self._render(sent.exposure),
                     10,
@@ -142,21 +166,37 @@ class SimulatedCamera:
         """Take every exposure that has ended by now."""
         assert self.exposure_s
         assert self.gain
-        build, faults, seconds = self._build, self._faults, self.exposure_s.value
+        build, seconds = self._build, self.exposure_s.value
         with self._lock:
             while (end_s := self._light_ends_s()) <= self._clock.now():
                 start_s = self._next_start_s
-                self._next_start_s += max(build.period_s, seconds) if build.period_s else math.inf
+                self._next_start_s += max(self._period_s or math.inf, seconds) / (1 + build.drift)
                 exposure = Exposure(
                     start_s, seconds, self.gain.value, self._optics.shares(start_s, end_s)
                 )
                 self._optics.pulse(end_s)
                 self.number += 1
-                arrives_s = start_s + seconds + build.readout_s
-                if self._chance.random() < faults.late:
-                    arrives_s += self._chance.uniform(0, faults.late_s)
-                if self._chance.random() >= faults.drop and len(self._sent) < BUFFERS:
-                    self._sent.append(_Sent(exposure, self.number, arrives_s))
+                self._kept.append(exposure)
+                shown = (
+                    self._kept[0] if len(self._kept) <= build.held_back else self._kept.popleft()
+                )
+                self._send(shown, start_s, start_s + seconds + build.readout_s)
+
+    def _send(self, exposure: Exposure, stamped_s: float, ready_s: float) -> None:
+        faults, grabber, number = self._faults, self._build.grabber, self.number
+        late = self._chance.random() < faults.late
+        stall_s = self._chance.uniform(0, faults.late_s) if late else 0
+        if self._chance.random() < faults.drop:
+            return
+        arrives_s = grabber.take(ready_s, stall_s) if grabber else ready_s + stall_s
+        if arrives_s is None or len(self._sent) >= BUFFERS + (grabber.held if grabber else 0):
+            return
+        if grabber:
+            number = grabber.sent if grabber.renumbers else number
+            stamped_s = arrives_s if grabber.restamps else stamped_s
+        if faults.jitter_s:
+            arrives_s += self._chance.uniform(0, faults.jitter_s)
+        self._sent.append(_Sent(exposure, number, stamped_s, arrives_s))
 
     def _check_cable(self) -> None:
         if not self.plugged_in:

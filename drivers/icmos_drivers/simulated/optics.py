@@ -18,6 +18,7 @@ class Optics:
 
     def __init__(self, settle_s: float, clock: Clock) -> None:
         self.settle_s, self.clock = settle_s, clock
+        self.stuck = False  # the controller answers, but the cells do not move
         self._changes = deque([(-np.inf, Colour.RED)], maxlen=16)
         # The sync cable. The camera has no thread, so a filter makes it catch up before acting.
         self.pulse: Callable[[float], None] = lambda _instant_s: None
@@ -28,7 +29,7 @@ class Optics:
         return self._changes[-1][1]
 
     def change(self, colour: Colour, instant_s: float | None = None) -> None:
-        if colour != self.colour:
+        if colour != self.colour and not self.stuck:
             self._changes.append((self.clock.now() if instant_s is None else instant_s, colour))
 
     def shares(self, start_s: float, end_s: float) -> Shares:
