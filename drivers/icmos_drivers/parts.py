@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from icmos_drivers.cameras import needing_genicam
 from icmos_drivers.clock import Clock
 from icmos_drivers.config import CameraSection, GenicamConfig, RigConfig, Timing
 from icmos_drivers.devices import Camera, ColourFilter, Lamp, Subject
@@ -38,6 +39,7 @@ class Parts:
 def _camera_driver(section: CameraSection) -> Any:
     if not isinstance(section, GenicamConfig):
         return load_driver("camera", section.kind)
-    from icmos_drivers.cameras.genicam import GenicamCamera  # its native libraries are slow to load
+    with needing_genicam():  # here, because its native libraries are slow to load
+        from icmos_drivers.cameras.genicam import GenicamCamera
 
     return GenicamCamera

@@ -3,6 +3,7 @@
 import pytest
 from genicam import genapi
 
+from icmos_drivers.cameras.feature_table import NamedFeatures
 from icmos_drivers.cameras.features import EXPOSURE_US, GAIN, Features
 from icmos_drivers.config import GenicamConfig
 from icmos_drivers.devices import Control
@@ -109,3 +110,92 @@ def test_region_rate_and_a_mono_format_are_set():
         "PixelFormat",
     )
     assert [getattr(nodes, name).value for name in names] == [640, 480, 16, 0, 12, True, "Mono10p"]
+
+
+@pytest.mark.parametrize("name", ["TestPattern", "TestImageSelector"])
+def test_a_test_pattern_is_switched_off_or_refused(name):
+    features, nodes = camera(choice(name, "iPORTTestPattern", "Off"))
+    assert "test pattern iPORTTestPattern was on" in features.configure(config())[0]
+    assert getattr(nodes, name).value == "Off"
+    assert not any("pattern" in notice for notice in features.configure(config()))
+    with pytest.raises(RigError, match=f"will not switch {name} off"):
+        camera(choice(name, "Ramp", "Off", access=READ_ONLY))[0].configure(config())
+
+
+def test_gamma_is_set_to_one_or_refused_unless_it_is_switched_off():
+    features, nodes = camera(number("Float", "Gamma", 0.45, 0, 4))
+    assert "Gamma was 0.45" in features.configure(config())[0]
+    assert nodes.Gamma.value == 1
+    locked = number("Float", "Gamma", 0.45, 0, 4, READ_ONLY)
+    with pytest.raises(RigError, match=r"keeps a Gamma of 0\.45"):
+        camera(locked)[0].configure(config())
+    features, nodes = camera(locked, '<Boolean Name="GammaEnable"><Value>1</Value></Boolean>')
+    features.configure(config())
+    assert not nodes.GammaEnable.value
+
+
+def test_a_frame_rate_is_what_results_and_is_fixed_if_it_is_locked():
+    setting = ("Float", "AcquisitionFrameRate", 100, 1, 200)
+    resulting = number("Float", "ResultingFrameRate", 48, 0, 999, READ_ONLY)
+    assert camera(number(*setting), resulting)[0].frame_rate() == Control(48, 1, 200)
+    assert camera(number(*setting, READ_ONLY))[0].frame_rate() == Control(100, 100, 100)
+    assert camera()[0].frame_rate() is None
+
+
+@pytest.fixture
+def grabber():
+    """Its width can be set only with data valid on, and loading its user set sets the taps."""
+    _, nodes = camera(
+        '<Integer Name="Taps"><Value>0</Value></Integer>',
+        '<Enumeration Name="SensorDigitizationTaps">'
+        '<EnumEntry Name="One"><Value>0</Value></EnumEntry>'
+        '<EnumEntry Name="Two"><Value>1</Value></EnumEntry><pValue>Taps</pValue></Enumeration>',
+        '<Command Name="UserSetLoad"><ImposedAccessMode>WO</ImposedAccessMode>'
+        "<pValue>Taps</pValue><CommandValue>1</CommandValue></Command>",
+        '<Boolean Name="PixelBusDataValidEnabled"><Value>0</Value></Boolean>',
+        number(
+            "Integer",
+            "Width",
+            640,
+            8,
+            4096,
+            "<pIsAvailable>PixelBusDataValidEnabled</pIsAvailable>",
+        ),
+        number("Float", "LineDelay", 0, 0, 9),
+        number("Integer", "PayloadSize", 5, 0, 9, READ_ONLY),
+    )
+    _, card = camera(
+        '<Integer Name="GevSCPSPacketSize"><Value>576</Value><Min>576</Min><Max>9000</Max>'
+        "<Inc>4</Inc></Integer>"
+    )
+    return NamedFeatures([nodes, card]), nodes, card
+
+
+def test_named_features_are_set_in_order_in_any_letter_case(grabber):
+    named, nodes, card = grabber
+    first = {"UserSetLoad": True, "pixelbusdatavalidenabled": True, "Width": 1280.0, "LineDelay": 1}
+    named.apply([first, {"LineDelay": 2.5, "GevSCPSPacketSize": 8976}])
+    named.check_kept()
+    assert (nodes.SensorDigitizationTaps.value, nodes.Width.value) == ("Two", 1280)
+    assert (nodes.LineDelay.value, card.GevSCPSPacketSize.value) == (2.5, 8976)
+    named.apply([{"SensorDigitizationTaps": "one"}])
+    assert nodes.SensorDigitizationTaps.value == "One"
+
+
+@pytest.mark.parametrize(
+    ("table", "complaint"),
+    [
+        ({"Width": 1280, "PixelBusDataValidEnabled": True}, "Width at that point"),
+        ({"SensorDigitisationTaps": "Two"}, "did you mean SensorDigitizationTaps"),
+        ({"SensorDigitizationTaps": 2}, "one of One, Two for camera.features.Sensor"),
+        ({"PixelBusDataValidEnabled": "false"}, "true or false"),
+        ({"GevSCPSPacketSize": 8977}, "576 to 9000 in steps of 4"),
+        ({"GevSCPSPacketSize": 10**30}, "576 to 9000"),
+        ({"LineDelay": True}, "0 to 9"),
+        ({"PayloadSize": 6}, "keeps 5"),
+        ({"UserSetLoad": "UserSet1"}, "is a command"),
+    ],
+)
+def test_a_named_feature_that_cannot_be_set_says_why(grabber, table, complaint):
+    with pytest.raises(RigError, match=complaint):
+        grabber[0].apply([table])

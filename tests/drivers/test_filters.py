@@ -1,5 +1,6 @@
 """The real drivers, over a pseudo-terminal, against the byte-level simulators."""
 
+import math
 import time
 from contextlib import ExitStack, closing
 from itertools import cycle, islice
@@ -124,14 +125,15 @@ class TestTunable:
 
     def test_it_waits_for_warm_up_but_not_for_ever_and_can_be_stopped(self, bench, kind, clock):
         rig = bench(kind)
-        rig.controller.busy_polls = 10**9
+        rig.controller.ready_s = math.inf
+        rig.controller.prepared = 0
         with pytest.raises(RigError, match="not ready"):
             rig.connect()
         clock.stop.set()
         with pytest.raises(StoppedError):
             rig.connect()
         clock.stop.clear()
-        rig.controller.busy_polls = 20
+        rig.controller.ready_s = clock.now() + 10
         assert_steps_truly(rig, rig.connect())
 
     @pytest.mark.parametrize("start", Colour)
@@ -153,6 +155,48 @@ class TestTunable:
         assert not rig.controller.stepping
 
 
+def test_a_varispec_is_left_to_finish_its_power_up(bench, clock):
+    rig = bench("varispec")
+    rig.controller.power_up()
+    assert_steps_truly(rig, rig.connect())
+    assert (rig.controller.aborted, round(clock.now(), -1)) == (0, 30)
+    assert not {b"E 1", b"I 1"} & {*rig.controller.commands}
+
+
+@pytest.mark.parametrize("silence", [0, 0.5])
+def test_a_varispec_that_restarts_in_use_is_not_sent_escape(bench, silence):
+    rig = bench("varispec", timeout_ms=40)
+    driver = rig.connect()
+    rig.controller.power_up()
+    rig.port.faults = LineFaults(silence=silence)
+    for colour in Colour:
+        with pytest.raises(RigError):
+            driver.select(colour)
+    assert not rig.controller.aborted
+
+
+@pytest.mark.parametrize(
+    ("prepared", "sent"), [(0, [b"E 1", b"I 1"]), (1, [b"E 1"]), (2, [b"I 1"])]
+)
+def test_an_idle_varispec_is_exercised_and_initialised_as_it_needs(bench, prepared, sent):
+    rig = bench("varispec")
+    rig.controller.prepared = prepared
+    assert_steps_truly(rig, rig.connect())
+    assert [command for command in rig.controller.commands if command[:1] in b"EI"] == sent
+
+
+@pytest.mark.parametrize("reads_back", [True, False])
+def test_a_d5020_confirms_colours_only_if_it_reads_them_back(bench, reads_back):
+    rig = bench("meadowlark", model="D5020", baud=38400, timeout_ms=60)
+    rig.controller.reads_back = reads_back
+    driver = rig.connect()
+    assert_steps_truly(rig, driver)
+    assert driver.confirms == reads_back
+    rig.port.faults = LineFaults(deaf=1)
+    with pytest.raises(RigError, match="does not answer"):
+        driver.select(Colour.RED)
+
+
 def test_a_black_kurios_is_opened_only_when_the_rig_file_says_so(bench):
     rig = bench("kurios")
     rig.controller.bandwidth = 1
@@ -170,7 +214,7 @@ def test_a_kurios_gets_only_a_bandwidth_that_it_has(bench):
 
 
 @pytest.mark.parametrize(
-    ("model", "sent"), [("D3040", b"ld:1,6554"), ("D3050", b"ld:1,06554"), ("D5020", b"ld:1,01000")]
+    ("model", "sent"), [("D3040", b"ld:1,6554"), ("D3050", b"ld:1,06554"), ("D5020", b"inv:1,1000")]
 )
 def test_one_volt_is_each_models_own_number(bench, model, sent):
     rig = bench("meadowlark", model=model, baud=38400, channels=[1], volts=[1, 2, 3])

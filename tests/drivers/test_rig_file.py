@@ -74,6 +74,14 @@ def test_a_file_as_people_type_it(read, old, new):
     assert read(VARISPEC.replace(old, new)) == read(VARISPEC)
 
 
+def test_features_keep_their_order_their_names_and_their_types(read):
+    table = '[camera.Features]\nZ_Taps = "Two"\nUserSetLoad = true\nWidth = 1280\nGamma = 1.0\n'
+    (features,) = read(VARISPEC + table).camera.features
+    assert repr(features) == "{'Z_Taps': 'Two', 'UserSetLoad': True, 'Width': 1280, 'Gamma': 1.0}"
+    repeated = "[[camera.features]]\nLine = 1\n[[camera.features]]\nLine = 2\n"
+    assert read(VARISPEC + repeated).camera.features == ({"Line": 1}, {"Line": 2})
+
+
 def test_a_producer_is_found_beside_the_rig_file(read, tmp_path_factory):
     cti = read(VARISPEC.replace("/opt/vendor/", "")).camera.cti
     assert cti.is_relative_to(tmp_path_factory.getbasetemp())
@@ -103,6 +111,8 @@ def test_a_producer_is_found_beside_the_rig_file(read, tmp_path_factory):
         (VARISPEC, '"software"', '"hardware"\nexposure_ms = [1, 1, 2]', "must be one number"),
         (VARISPEC, '"software"', '"Self Stepping"', "remove [filter]"),
         (VARISPEC, "[camera]", "version = 2\n[camera]", "version should be 1"),
+        (VARISPEC, "[filter]", "[camera.features]\nTaps = [1]\n[filter]", "Taps must be a number"),
+        (VARISPEC, "width", "features = 3\nwidth", "headed [camera.features]"),
         (CAMERA, "", "", "[filter] is missing"),
         (MEADOWLARK, 'model = "D3040"', "", "filter.model is missing"),
         (MEADOWLARK, "volts", "# volts", "filter.volts is missing"),

@@ -513,10 +513,11 @@ def test_no_link_gives_a_wrong_colour_that_is_verified(
         run = Bench(stack, clock, Path(folder), sync, kind, faults, stamps, build=build)
         try:
             fields = run.take_checked(150)
-        except RigError as error:
+        except RigError:
             # Hardware sync also needs each frame well within its period.
-            assert sync != "software"
-            assert load > 0.9 or (sync == "hardware" and load + jitter > 0.4), error
+            too_slow = load > 0.9 or (sync == "hardware" and load + jitter > 0.4)
+            if sync == "software" or not too_slow:
+                raise
             return
     assert not wrongly_coloured(fields)
     if load + jitter < 0.4 and (stamps or frame_rate != "unknown"):

@@ -1,5 +1,6 @@
 """Sets a GenICam camera up through its feature nodes, any of which may be missing or locked."""
 
+from dataclasses import replace
 from typing import Any
 
 from genicam import genapi
@@ -12,6 +13,7 @@ from icmos_drivers.errors import RigError
 EXPOSURE_US = ("ExposureTime", "ExposureTimeAbs")  # ExposureTimeRaw has no standard unit
 GAIN = ("Gain", "GainAbs", "GainRaw")
 FRAME_RATE = ("AcquisitionFrameRate", "AcquisitionFrameRateAbs")
+RESULTING_RATE = ("ResultingFrameRate", "ResultingFrameRateAbs", "AcquisitionResultingFrameRate")
 FRAME_RATE_SWITCH = ("AcquisitionFrameRateEnable", "AcquisitionFrameRateEnabled")
 # Each of these would treat the three colours differently, or bend the light's scale.
 SWITCHED_OFF = {
@@ -19,8 +21,11 @@ SWITCHED_OFF = {
     "GainAuto": "Off",
     "BlackLevelAuto": "Off",
     "GammaEnable": False,
+    "GammaEnabled": False,
     "LUTEnable": False,
 }
+TEST_PATTERNS = ("TestPattern", "TestImageSelector")
+NO_PATTERN = ("Off", "None", "Disabled")
 READ_BACK_TOLERANCE = 0.05
 
 
@@ -41,12 +46,27 @@ class Features:
             return None
         return Control(node.value * unit, node.min * unit, node.max * unit)
 
+    def frame_rate(self) -> Control | None:
+        """The rate that it really runs at, where it says so, and the limits of its setting."""
+        setting, resulting = self.control(FRAME_RATE), self.control(RESULTING_RATE)
+        switch = self.find(*FRAME_RATE_SWITCH)
+        if not (known := resulting or setting):
+            return None
+        node = self.find(*FRAME_RATE)
+        if setting and (genapi.is_writable(node) or (switch is not None and not switch.value)):
+            return replace(setting, value=known.value)
+        return Control(known.value, known.value, known.value)
+
+    def set_frame_rate(self, hz: float) -> None:
+        self.choose(FRAME_RATE_SWITCH, True)
+        self.set_number(FRAME_RATE, hz, "frame_rate_hz")
+
     def choose(self, names: tuple[str, ...], value: object) -> bool:
         """Try a switch or a choice, and tell whether it now has that value."""
         node = self.find(*names)
         if node is None:
             return False
-        offered = isinstance(value, bool) or value in node.symbolics
+        offered = isinstance(value, bool) or value in getattr(node, "symbolics", ())
         if offered and genapi.is_writable(node):
             node.value = value
         return bool(node.value == value)
@@ -86,6 +106,7 @@ class Features:
                 raise RigError(
                     f"The camera will not switch {name} off, which would falsify colours."
                 )
+        notices = [*self._stop_test_patterns(), *self._straighten_gamma()]
         self._set_format(config.pixel_format)
         self._set_extent("Width", "OffsetX", config.width, config.offset_x, ("width", "offset_x"))
         self._set_extent(
@@ -96,13 +117,44 @@ class Features:
             self.choose(FRAME_RATE_SWITCH, False)  # it would make the camera ignore early triggers
         elif config.frame_rate_hz:
             self.choose(FRAME_RATE_SWITCH, True)
-            self.set_number(FRAME_RATE, config.frame_rate_hz, "frame_rate_hz")
+            if self.find(*FRAME_RATE) is not None:  # or else the key says what the camera is set to
+                self.set_frame_rate(config.frame_rate_hz)
         if self.find("GainAuto") is None:
-            return [
+            notices.append(
                 "The camera has no GainAuto setting: switch its automatic gain, "
                 "contrast enhancement and gamma off yourself."
-            ]
-        return []
+            )
+        return notices
+
+    def _stop_test_patterns(self) -> list[str]:
+        notices, selector = [], self.find("TestPatternGeneratorSelector")
+        for generator in selector.symbolics if selector is not None else [None]:
+            self.choose(("TestPatternGeneratorSelector",), generator)
+            for name in TEST_PATTERNS:
+                node = self.find(name)
+                if not isinstance(node, genapi.IEnumeration) or (was := node.value) in NO_PATTERN:
+                    continue
+                if not any(self.choose((name,), off) for off in NO_PATTERN):
+                    raise RigError(
+                        f"The camera sends the test pattern {was}, and will not switch {name} off."
+                    )
+                notices.append(f"The camera's test pattern {was} was on, and is now off.")
+        return notices
+
+    def _straighten_gamma(self) -> list[str]:
+        node = self.find("Gamma")
+        if (
+            not isinstance(node, genapi.IFloat)
+            or self.find("GammaEnable", "GammaEnabled") is not None
+        ):
+            return []  # a switch, which is off by now, overrides the number
+        if abs((was := node.value) - 1) < 1e-3:
+            return []
+        if genapi.is_writable(node) and node.min <= 1 <= node.max:
+            node.value = 1.0
+        if abs(node.value - 1) > 0.01:
+            raise RigError(f"The camera keeps a Gamma of {was:g}, which would falsify colours.")
+        return [f"The camera's Gamma was {was:g}, and is now 1."]
 
     def _set_format(self, wanted: str | None) -> None:
         """With no wish, keep a mono format that the camera is already in."""

@@ -2,6 +2,8 @@
 
 import logging
 import os
+import signal
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -12,7 +14,10 @@ from typing import Any
 from icmos_drivers.errors import RigError
 
 with warnings.catch_warnings():  # importing it switches on warnings for the whole process
+    from genicam import genapi, gentl
     from harvesters.core import Harvester
+
+GENICAM_ERRORS = (genapi.GenericException, gentl.GenericException)
 
 _LOG = logging.getLogger("icmos.harvesters")  # it would print each error before raising it
 _LOG.addHandler(logging.NullHandler())
@@ -35,11 +40,16 @@ def loaded_producer(cti: Path) -> Iterator[Any]:
     harvester = Harvester(logger=_LOG)
     try:
         try:
-            harvester.add_file(str(cti), check_validity=True)
+            # Its own check of the file ignores PATH on Windows, and so refuses good producers.
+            harvester.add_file(str(cti))
             with _native_messages_hidden():
                 harvester.update()
+                if not harvester._producers:  # it only logs why, so fail again to find out
+                    gentl.GenTLProducer.create_producer().open(str(cti))
         except Exception as error:
-            raise RigError(f"The camera's producer {cti} does not load: {error}") from error
+            raise RigError(
+                f"The camera's producer {cti} does not load: {one_line(error)}"
+            ) from error
         yield harvester
     finally:
         _each_regardless(harvester.reset, lambda: [p.close() for p in harvester._producers])
@@ -75,9 +85,84 @@ def _each_regardless(*steps: Callable[[], object]) -> None:
             step()
 
 
+def one_line(error: Exception) -> str:
+    return " ".join(str(error).split())
+
+
 def cameras_of(harvester: Any) -> list[tuple[str, str]]:
-    """Each camera's serial number and model, in the producer's order."""
-    listed = (device.property_dict for device in harvester.device_info_list)
-    return [
-        (camera.get("serial_number") or "", camera.get("model") or "camera") for camera in listed
-    ]
+    """Each camera's serial number and model, once, in the producer's order."""
+    return [(serial, model) for serial, model, _ in _listings(harvester)]
+
+
+def _listings(harvester: Any) -> dict[tuple[str, str, str], list[int]]:
+    """A producer lists a camera once for each interface that reaches it."""
+    places: dict[tuple[str, str, str], list[int]] = {}
+    for index, device in enumerate(harvester.device_info_list):
+        about = device.property_dict
+        serial, model = about.get("serial_number") or "", about.get("model") or "camera"
+        places.setdefault((serial, model, "" if serial else about["id_"]), []).append(index)
+    return places
+
+
+@contextmanager
+def opened_camera(cti: Path, serial: str | None) -> Iterator[tuple[str, Any]]:
+    """The camera's name, and its `ImageAcquirer`."""
+    with loaded_producer(cti) as harvester:
+        listings = _listings(harvester)
+        chosen = [camera for camera in listings if serial in (None, camera[0])]
+        if not chosen or (serial is None and len(chosen) > 1):
+            listed = ", ".join(f"{number} ({model})" for number, model, _ in listings) or "none"
+            raise RigError(
+                f"Cannot {'choose' if chosen else 'find'} the camera {serial or ''} among "
+                f"those that {cti.name} sees: {listed}. "
+                "Check its cable and its power, and camera.serial."
+            )
+        places = [(f"{one[1]} {one[0]}", index) for one in chosen for index in listings[one]]
+        name, acquirer = _first_to_open(harvester, places)
+        try:
+            _keep_first_stream(acquirer)
+            yield name, acquirer
+        finally:
+            release_acquirer(acquirer)
+
+
+def _first_to_open(harvester: Any, places: list[tuple[str, int]]) -> tuple[str, Any]:
+    for name, index in places:
+        try:
+            with _keeping_ctrl_c():
+                return name, harvester.create(index)
+        except GENICAM_ERRORS as error:
+            failure = error
+    raise RigError(
+        f"The camera {name} cannot be opened ({one_line(failure)}). "
+        "Check that no other program is using it."
+    ) from failure
+
+
+def _keep_first_stream(acquirer: Any) -> None:
+    """The picture is on the first. harvesters would run them all, and mix their buffers up."""
+    while len(acquirer._data_streams) > 1:
+        stream = acquirer._data_streams.pop()
+        del acquirer._new_buffer_event_monitor_dict[stream]
+        _each_regardless(stream.close)
+
+
+def new_buffer_events(acquirer: Any) -> Any:
+    (monitor,) = acquirer._new_buffer_event_monitor_dict.values()
+    return monitor
+
+
+def node_maps(acquirer: Any) -> list[Any]:
+    modules = (acquirer.remote_device, acquirer.device, *acquirer.data_streams, acquirer.interface)
+    return [module.node_map for module in modules if module.node_map is not None]
+
+
+@contextmanager
+def _keeping_ctrl_c() -> Iterator[None]:
+    """On the main thread harvesters installs a handler that frees the camera in mid-fetch."""
+    ours = signal.getsignal(signal.SIGINT)
+    try:
+        yield
+    finally:
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGINT, ours)

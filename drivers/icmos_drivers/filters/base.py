@@ -14,6 +14,8 @@ Result = TypeVar("Result")
 
 ATTEMPTS = 3
 READY_POLL_S = 0.5
+USB_DELAY_S = 0.016
+BITS_PER_BYTE = 12  # at most, with start, parity and stop bits
 
 
 class SerialFilter(ABC):
@@ -49,6 +51,10 @@ class SerialFilter(ABC):
     def _recover(self) -> None:
         """Clear what a broken exchange left behind."""
         self._link.drain()
+
+    def _received_by(self, sent: bytes) -> float:
+        """When a device that does not answer will have had what was just sent."""
+        return self._clock.now() + len(sent) * BITS_PER_BYTE / self._config.baud + USB_DELAY_S
 
     def _retrying(self, exchange: Callable[[], Result]) -> Result:
         attempt = 1

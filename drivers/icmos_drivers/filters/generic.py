@@ -4,9 +4,6 @@ from icmos_drivers.config import GenericConfig
 from icmos_drivers.field import Colour
 from icmos_drivers.filters.base import SerialFilter
 
-USB_DELAY_S = 0.016
-BITS_PER_BYTE = 12  # at most, with start, parity and stop bits
-
 
 class GenericFilter(SerialFilter):
     _config: GenericConfig
@@ -23,7 +20,7 @@ class GenericFilter(SerialFilter):
         config = self._config
         sent = self._send(config.commands[colour])
         if not config.replies[colour]:
-            return self._clock.now() + len(sent) * BITS_PER_BYTE / config.baud + USB_DELAY_S
+            return self._received_by(sent)
         self._link.expect(config.replies[colour], config.reply_end)
         return self._clock.now()
 

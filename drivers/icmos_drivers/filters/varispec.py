@@ -1,13 +1,16 @@
 """CRi VariSpec. It echoes every byte, and echoes a refused command just like a good one."""
 
+from contextlib import suppress
+
 from icmos_drivers.errors import RigError
 from icmos_drivers.field import Colour
 from icmos_drivers.filters.base import TunableFilter
 from icmos_drivers.filters.link import BadReplyError
 
 ESCAPE = b"\x1b"
-ALWAYS_SET, ERROR, INITIALISED = 0x40, 0x20, 0x01  # status bits
-INITIALISING_S = 60.0  # twice the usual time
+ALWAYS_SET, ERROR, EXERCISED, INITIALISED = 0x40, 0x20, 0x02, 0x01  # status bits
+READY = EXERCISED | INITIALISED
+PREPARING_S = 60.0  # twice the usual time
 CAUSES = {
     1: "syntax error",
     4: "not initialised",
@@ -20,15 +23,15 @@ CAUSES = {
 
 class Varispec(TunableFilter):
     def _greet(self) -> None:
+        self._link.drain()
+        self._wait_until_ready(lambda: not self._powering_up(), PREPARING_S)
         self._recover()
         self._link.send(b"B 0\r")  # in its last reply format it may answer this, or not
         self._link.drain()
         self._set(b"G 0")
         self._set(b"R 1")
-        if not self._status() & INITIALISED:
-            if self._immediate(b"!") == b">":  # idle, so it is not initialising by itself
-                self._set(b"I 1")
-            self._wait_until_ready(lambda: bool(self._status() & INITIALISED), INITIALISING_S)
+        self._prepare(EXERCISED, b"E 1")
+        self._prepare(INITIALISED, b"I 1")
         match self._ask(b"V").split():
             case [_, lowest, highest, serial]:
                 self._check_range(self._number(lowest), self._number(highest))
@@ -36,8 +39,20 @@ class Varispec(TunableFilter):
             case words:
                 raise self._link.bad_reply(b" ".join(words))
 
+    def _prepare(self, bit: int, command: bytes) -> None:
+        if not self._status() & bit:
+            self._set(command)
+            self._wait_until_ready(lambda: bool(self._status() & bit), PREPARING_S)
+
+    def _powering_up(self) -> bool:
+        return self._status() & READY != READY and self._immediate(b"!") != b">"
+
     def _recover(self) -> None:
-        self._link.send(ESCAPE)
+        """ESC stops whatever it is doing, so it is sent only once that is known to be harmless."""
+        self._link.drain()
+        with suppress(BadReplyError):
+            if not self._powering_up():
+                self._link.send(ESCAPE)
         self._link.drain()
 
     def _tune(self, colour: Colour) -> float:
@@ -57,13 +72,13 @@ class Varispec(TunableFilter):
 
     def _check_accepted(self) -> None:
         status = self._status()
+        if status & READY != READY:
+            raise RigError(f"{self._link.title} has restarted. Check its power.")
         if status & ERROR:
             code = self._number(self._ask(b"R"))
             self._set(b"R 1")
             cause = CAUSES.get(int(code), "see its manual")
             raise BadReplyError(f"{self._link.title} refused a command: error {code:g}, {cause}.")
-        if not status & INITIALISED:
-            raise RigError(f"{self._link.title} has restarted. Check its power.")
 
     def _status(self) -> int:
         reply = self._immediate(b"@")

@@ -28,6 +28,9 @@ _COUNTS: dict[tuple[int, ...], Colour] = {
     (26214, 52428, 0, 0): Colour.GREEN,
     (52428, 13107, 0, 0): Colour.BLUE,
 }
+_MILLIVOLTS = {
+    tuple(round(count / 6.5535) for count in counts): colour for counts, colour in _COUNTS.items()
+}
 KINDS = tuple(_SECTIONS)
 
 
@@ -48,6 +51,8 @@ def simulated_controller(
             return controllers.VarispecController(optics), config
         case "kurios":
             return controllers.KuriosController(optics), config
+        case "meadowlark" if section["model"] == "D5020":
+            return controllers.D5020Controller(optics, _MILLIVOLTS), config
         case "meadowlark":
             return controllers.MeadowlarkController(optics, _COUNTS), config
     return controllers.GenericController(optics), config

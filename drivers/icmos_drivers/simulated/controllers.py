@@ -1,5 +1,6 @@
 """Filter controllers simulated byte by byte, so that the real drivers can be run against them."""
 
+import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -11,6 +12,7 @@ from icmos_drivers.simulated.optics import Optics
 class Controller(ABC):
     baud = 9600
     echoes = False
+    line_ends = b"\r"
 
     def __init__(self, optics: Optics) -> None:
         self.optics = optics
@@ -20,7 +22,7 @@ class Controller(ABC):
     def receive(self, byte: bytes) -> bytes:
         """Return the bytes that it sends back."""
         echo = byte if self.echoes else b""
-        if byte != b"\r":
+        if byte not in self.line_ends:
             self._line += byte
             return echo
         line, self._line = self._line, b""
@@ -38,7 +40,7 @@ class _Tunable(Controller):
         self.nm = 550.0
         self.sequence: list[float] = []
         self.entry, self.stepping = -1, False
-        self.busy_polls = 0  # how many more times it says that it is not ready
+        self.ready_s = -math.inf  # when it has finished powering up, or what it was told to do
         optics.pulse = self._pulse
 
     def _pulse(self, instant_s: float) -> None:
@@ -54,22 +56,37 @@ class _Tunable(Controller):
         self.optics.change(Colour((nm < 580) + (nm < 495)), instant_s)
 
     def _ready(self) -> bool:
-        self.busy_polls -= 1
-        return self.busy_polls < 0
+        return self.optics.clock.now() >= self.ready_s
 
 
 class VarispecController(_Tunable):
     echoes = True
     lowest_nm, highest_nm = 400, 720
-    error = 0
+    error, aborted = 0, 0
+    EXERCISED, INITIALISED = 0x02, 0x01
+    prepared, _preparing = EXERCISED | INITIALISED, 0
+
+    def power_up(self, seconds: float = 30) -> None:
+        self._begin(self.EXERCISED | self.INITIALISED, seconds)
+
+    def _begin(self, bits: int, seconds: float) -> None:
+        self.prepared = self._state() & ~bits
+        self._preparing, self.ready_s = bits, self.optics.clock.now() + seconds
+
+    def _state(self) -> int:
+        if self._ready():
+            self.prepared, self._preparing = self.prepared | self._preparing, 0
+        return self.prepared
 
     def receive(self, byte: bytes) -> bytes:
         if byte == b"@":
-            return byte + bytes([0x40 | 0x20 * bool(self.error) | self._ready()])
+            return byte + bytes([0x40 | 0x20 * bool(self.error) | self._state()])
         if byte == b"!":
-            return b"!<" if self.busy_polls > 0 else b"!>"
-        if byte == b"\x1b":
+            return b"!>" if self._ready() else b"!<"
+        if byte == b"\x1b":  # it stops any command, and at worst the power-up too
             self._line = b""
+            if not self._ready():
+                self._preparing, self.ready_s, self.aborted = 0, -math.inf, self.aborted + 1
             return byte
         return super().receive(byte)
 
@@ -84,6 +101,8 @@ class VarispecController(_Tunable):
                 return f"R {self.error:5}\r"
             case "R", "1":
                 self.error = 0
+            case "W", _ if not self._state() & self.INITIALISED:
+                self.error = 4
             case "W" | "D", _ if re.fullmatch(r"\d+(\.\d+)?", argument):
                 if not self.lowest_nm <= float(argument) <= self.highest_nm:
                     self.error = 12
@@ -95,7 +114,11 @@ class VarispecController(_Tunable):
                 self._go_to(0)
             case "G", "0" | "1":
                 self.stepping = argument == "1" and bool(self.sequence)
-            case ("B" | "M", "0") | ("I", "1"):
+            case "E", "1":
+                self._begin(self.EXERCISED, 12)
+            case "I", "1":
+                self._begin(self.INITIALISED, 30)
+            case "B" | "M", "0":
                 pass
             case _:
                 self.error = 1
@@ -161,9 +184,26 @@ class MeadowlarkController(Controller):
         channel = int(command[1])
         if command[2] == "?":
             return f"ld:{channel},{self.counts[channel - 1]}\r\n"
-        self.counts[channel - 1] = int(command[2])
+        return self._set(channel, int(command[2]), line)
+
+    def _set(self, channel: int, count: int, line: str) -> str:
+        self.counts[channel - 1] = count
         self.optics.change(self._colours.get(tuple(self.counts), self.optics.colour))
         return self.set_reply.format(line=line)
+
+
+class D5020Controller(MeadowlarkController):
+    """Takes a voltage only as `inv:`, which is all that is known of one on a serial port."""
+
+    line_ends = b"\r\n"
+    reads_back = True  # whether a real one does is not known
+
+    def _answer(self, line: str) -> str:
+        if line == "ver:?":
+            return "ver:D5020\r\n"
+        if command := re.fullmatch(r"inv:([12]),(\d{1,5})", line):
+            return self._set(int(command[1]), int(command[2]), line)
+        return super()._answer(line) if self.reads_back and line.endswith("?") else ""
 
 
 class GenericController(Controller):
