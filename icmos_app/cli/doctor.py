@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from icmos_app.doctor.survey import Survey
     from icmos_drivers.parts import Parts
 
+NO_PRODUCER = "Install the camera maker's, or name it with --cti."
+
 
 def doctor(
     rig: RigFile = None,
@@ -39,6 +41,16 @@ def doctor(
             help="Ask for help with the black level and colour order. The default in a terminal."
         ),
     ] = None,
+    light: Annotated[
+        bool | None,
+        typer.Option(
+            help="Time the filter from the pictures. With --light or --guided, pictures that do "
+            "not change are a failure; by default the lens may be capped."
+        ),
+    ] = None,
+    features: Annotated[
+        bool, typer.Option("--features", help="List all of the camera's features, with limits.")
+    ] = False,
     bundle: Annotated[
         Path | None,
         typer.Option(metavar="ZIP", help="Also save the findings and logs, for a bug report."),
@@ -54,7 +66,9 @@ def doctor(
     for output in filter(None, (write, bundle)):
         check_output(output, force, rig)
     with bundled(bundle, rig, force) if bundle else nullcontext():
-        _examine(rig, cti or [], write, kind, guided, force)
+        _examine(
+            rig, cti or [], write, kind, guided, light, features or bool(bundle and rig), force
+        )
 
 
 def _examine(
@@ -63,8 +77,11 @@ def _examine(
     write: Path | None,
     kind: str | None,
     guided: bool | None,
+    light: bool | None,
+    features: bool,
     force: bool,
 ) -> None:
+    from icmos_app.doctor.feature_list import feature_list
     from icmos_app.doctor.starter import starter_rig
     from icmos_app.doctor.survey import take_survey
     from icmos_drivers.config import GenicamConfig
@@ -76,6 +93,12 @@ def _examine(
         cti = [*cti, config.camera.cti]
     survey = take_survey(cti)
     _print_survey(survey)
+    if config and isinstance(config.camera, GenicamConfig) and not survey.no_driver:
+        print(feature_list(config.camera.cti, config.camera.serial, features))
+    elif features:
+        for producer in survey.producers:
+            for serial, _ in producer.cameras:
+                print(feature_list(producer.path, serial, every=True))
     print(f"Denoiser: {ready_denoiser(DEFAULT_MODEL).device}")
     if write:
         with new_file(write, force) as scratch:
@@ -83,7 +106,8 @@ def _examine(
         print(f'Wrote {write}. Fill in each "?", then check it with `icmos doctor --rig`.')
     if config:
         print(f"Rig file {rig}:")
-        failed = _check_rig(Parts.of(config), sys.stdin.isatty() if guided is None else guided)
+        guided = sys.stdin.isatty() if guided is None else guided
+        failed = _check_rig(Parts.of(config), guided, light)
         if failed:
             raise RigError(f"These checks failed: {', '.join(failed)}.")
     elif not write:
@@ -97,7 +121,7 @@ def _print_survey(survey: "Survey") -> None:
     print(
         "GenTL producers:"
         if survey.producers
-        else "GenTL producers: none. Install the camera maker's, or name it with --cti."
+        else f"GenTL producers: none. {survey.no_driver or NO_PRODUCER}"
     )
     for producer in survey.producers:
         print(f"  {producer.path}")
@@ -106,9 +130,10 @@ def _print_survey(survey: "Survey") -> None:
             print(f"    {line}")
 
 
-def _check_rig(parts: "Parts", guided: bool) -> list[str]:
+def _check_rig(parts: "Parts", guided: bool, light: bool | None) -> list[str]:
     """Print each finding, and return the names of the checks that failed."""
     from icmos_app.doctor import checks
+    from icmos_app.doctor.light_check import UnchangedLightError, check_light
     from icmos_drivers.rig import TUBE_WARNING
 
     failed = []
@@ -117,9 +142,18 @@ def _check_rig(parts: "Parts", guided: bool) -> list[str]:
         try:
             print(f"  ok      {name}: {check()}", flush=True)
         except RigError as error:
+            if isinstance(error, UnchangedLightError) and not (guided or light):
+                print(f"  unsure  {name}: {error} With --light, this is a failure.", flush=True)
+                return True
             print(f"  FAILED  {name}: {explain(error)}", flush=True)
             failed.append(name)
         return name not in failed
+
+    def prove_by_light() -> str:
+        if guided:
+            _ask("With the lens uncapped, point the camera at anything still")
+        tell("Stepping the filter and watching the pictures, for 15 seconds or more.")
+        return check_light(parts)
 
     print(f"  note    {TUBE_WARNING}")
     passes("filter", lambda: checks.check_filter(parts))
@@ -127,15 +161,18 @@ def _check_rig(parts: "Parts", guided: bool) -> list[str]:
     if failed:
         return failed
     with checks.running(parts) as run:
-        for notice in run.rig.notices:
+        runs = passes("field rate", lambda: checks.measure_rate(run))
+        for notice in run.rig.notices:  # some are known only once frames have come
             print(f"  note    {notice}")
-        if not passes("field rate", lambda: checks.measure_rate(run)):
+        if not runs:
             return failed
         if guided:
             passes("black level", lambda: checks.measure_black(run, _ask))
             passes("colour order", lambda: checks.check_colour_order(run, _ask))
         else:
             print("  skipped black level and colour order: they need a person, and --guided")
+    if light is not False:
+        passes("light", prove_by_light)
     return failed
 
 

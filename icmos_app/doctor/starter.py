@@ -22,8 +22,7 @@ def starter_rig(survey: Survey, kind: str | None) -> str:
     camera["cti"], camera["serial"] = map(str, cameras[0]) if cameras else (UNKNOWN, UNKNOWN)
     if len(cameras) > 1:
         camera["serial"].comment("the first that was found; `icmos doctor` lists the others")
-    for key in ("width", "height"):  # the camera's own size is a safer start
-        del camera[key]
+    camera["width"].comment("your sensor's size, which a frame grabber cannot know")
     if isinstance(section := rig.get("filter"), dict):
         section["port"] = UNKNOWN
         section["port"].comment(f"found: {', '.join(survey.ports) or 'no serial port'}")
