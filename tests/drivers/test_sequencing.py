@@ -24,7 +24,7 @@ from icmos_drivers.rig import Rig
 from icmos_drivers.simulated.bench_filters import simulated_controller
 from icmos_drivers.simulated.camera import Build, CameraFaults, SimulatedCamera
 from icmos_drivers.simulated.grabber import Grabber
-from icmos_drivers.simulated.optics import Optics
+from icmos_drivers.simulated.optics import Optics, SimulatedFilter
 from icmos_drivers.simulated.serial_port import LineFaults, SimulatedPort
 
 SETTLE_S, EXPOSURE_S, READOUT_S = 0.05, 0.008, 0.009
@@ -59,6 +59,10 @@ class Bench:
                 Colour((self.optics.colour + 1) % 3), at_s
             )
             parts = Parts(timing, self.camera.open, None, 0)
+        elif kind == "no cable":  # quicker, where only the camera is on trial
+            parts = Parts(
+                timing, self.camera.open, lambda _: SimulatedFilter(self.optics), SETTLE_S
+            )
         else:
             controller, config = simulated_controller(
                 kind, self.optics, folder / "tty", timeout_ms=50
@@ -323,10 +327,10 @@ CONTINUOUS = ["free-running", "hardware", "self-stepping"]
 @pytest.mark.parametrize("period_s", [0.01, 0.02])
 def test_a_camera_is_slowed_to_what_its_link_carries(bench, stamps, depth, period_s):
     build = {"grabber": Grabber(0.0225, depth)}
-    run = bench("free-running", stamps=stamps, period_s=period_s, build=build)
+    run = bench("free-running", "no cable", stamps=stamps, period_s=period_s, build=build)
     fields = run.take(1)
     lost = run.rig.losses.lost
-    fields += run.take(1499)
+    fields += run.take(1999)
     assert run.clock.now() > 200
     assert all(field.verified for field in fields)
     assert not wrongly_coloured(fields)
@@ -373,7 +377,8 @@ def test_without_timestamps_only_a_true_frame_rate_verifies_colours(bench, sync,
 def test_a_queue_that_grows_no_faster_than_clocks_drift_is_emptied_in_time(bench, stamps):
     """The camera's clock runs fast by just what the link lacks, so no timestamp shows it."""
     build = {"grabber": Grabber(0.02, 45), "drift": 4.5e-4}
-    fields = bench("free-running", stamps=stamps, build=build, discard_frames=0).take(2500)
+    run = bench("free-running", "no cable", stamps=stamps, build=build, discard_frames=0)
+    fields = run.take(3000)
     assert all(field.verified for field in fields)
     assert not wrongly_coloured(fields)
 
@@ -468,6 +473,36 @@ def test_a_slow_link_only_slows_a_triggered_camera(bench):
 # All of these together.
 
 
+def quickest_filter(sync):
+    return "kurios" if sync == "hardware" else "no cable"
+
+
+class Witness:
+    """Counts what a camera was asked for or made, and never delivered, apart from any restart."""
+
+    def __init__(self, camera):
+        self.triggers, self.streams = 0, []
+        start, trigger, fetch = camera.start, camera.trigger, camera.fetch
+
+        def counted_trigger():
+            self.triggers += 1
+            trigger()
+
+        def noted_fetch(timeout_s):
+            if frame := fetch(timeout_s):
+                self.streams[-1].append(frame.number)
+            return frame
+
+        camera.start = lambda: self.streams.append([]) or start()
+        camera.trigger, camera.fetch = counted_trigger, noted_fetch
+
+    @property
+    def lost(self):
+        if self.triggers:
+            return self.triggers - sum(map(len, self.streams))
+        return sum(seen[-1] - seen[0] + 1 - len(seen) for seen in self.streams if seen)
+
+
 @pytest.mark.parametrize("sync", PERIODS_S)
 @pytest.mark.parametrize("stamps", [True, False])
 def test_ten_thousand_fields_behind_a_grabber(bench, sync, stamps):
@@ -476,14 +511,15 @@ def test_ten_thousand_fields_behind_a_grabber(bench, sync, stamps):
     build = {"grabber": grabber, "drift": 3e-4, "arming_s": 0.05}
     if sync == "hardware":  # which needs each frame well within its period
         grabber.link_s = 0.0225
-    run = bench(sync, "kurios" if sync == "hardware" else "generic", faults, stamps, build=build)
+    run = bench(sync, quickest_filter(sync), faults, stamps, build=build)
+    witness = Witness(run.camera)
     fields = run.take_checked(5000)
     grabber.link_s *= 1.5
     fields += run.take_checked(5000)
     assert not wrongly_coloured(fields)
     assert sum(field.verified for field in fields) > 9800
     assert run.fetched == len(fields) + counted(run.rig) - run.rig.losses.lost
-    assert run.rig.losses.lost > 10
+    assert run.rig.losses.lost == witness.lost > 10
 
 
 @pytest.mark.parametrize("sync", PERIODS_S)
@@ -509,7 +545,7 @@ def test_no_link_gives_a_wrong_colour_that_is_verified(
     grabber = Grabber(load * period_s, depth, renumbers)
     build = {"grabber": grabber, "drift": drift, "frame_rate": frame_rate, "arming_s": 0.005}
     with TemporaryDirectory() as folder, ExitStack() as stack:
-        kind = "kurios" if sync == "hardware" else "generic"
+        kind = quickest_filter(sync)
         run = Bench(stack, clock, Path(folder), sync, kind, faults, stamps, build=build)
         try:
             fields = run.take_checked(150)

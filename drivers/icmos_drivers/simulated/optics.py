@@ -33,6 +33,9 @@ class Optics:
             self._changes.append((self.clock.now() if instant_s is None else instant_s, colour))
 
     def shares(self, start_s: float, end_s: float) -> Shares:
+        changed_s, colour = self._changes[-1]
+        if changed_s + self.settle_s <= start_s:
+            return tuple(float(one == colour) for one in Colour)
         instants, light = np.linspace(start_s, end_s, INSTANTS), np.zeros((3, INSTANTS))
         for changed_s, colour in tuple(self._changes):
             if changed_s + self.settle_s <= start_s + 1e-9:
