@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from icmos_app.pipeline.correct import to_linear
+from icmos_app.pipeline.flicker import FlickerEvener
 from icmos_drivers.field import Field
 from icmos_models.layout import Plane
 
@@ -11,6 +12,7 @@ from icmos_models.layout import Plane
 class Cycle:
     fields: Plane  # (3, height, width); black 0, white 1, and noise reaches beyond both
     members: tuple[Field, ...]  # in time order
+    evened: Plane | None = None  # `fields` less the flicker of mains lamps, if there is any
 
     @property
     def middle(self) -> Field:
@@ -46,11 +48,12 @@ class Gatherer:
 
 
 class Assembler:
-    """Gathers fields, and corrects each whole cycle."""
+    """Gathers fields, corrects each whole cycle, and evens out flicker."""
 
     def __init__(self) -> None:
         self._gatherer = Gatherer()
         self._before: tuple[Field, ...] = ()  # the last cycle, whose light leaks into this one
+        self._flicker = FlickerEvener()
 
     @property
     def discarded(self) -> int:
@@ -61,7 +64,10 @@ class Assembler:
             return None
         before, self._before = self._before, members
         unbroken = before and _same_run(before[-1], members[0])
-        return Cycle(to_linear(members, before if unbroken else ()), members)
+        if before and not _same_light(before[-1], members[0]):
+            self._flicker = FlickerEvener()
+        planes = to_linear(members, before if unbroken else ())
+        return Cycle(planes, members, self._flicker.even_out(planes, members))
 
 
 def follows(earlier: Field, later: Field) -> bool:
@@ -71,8 +77,8 @@ def follows(earlier: Field, later: Field) -> bool:
 
 
 def _same_run(earlier: Field, later: Field) -> bool:
-    return (
-        later.counter == earlier.counter + 1
-        and later.epoch == earlier.epoch
-        and later.pixels.shape == earlier.pixels.shape
-    )
+    return later.counter == earlier.counter + 1 and _same_light(earlier, later)
+
+
+def _same_light(earlier: Field, later: Field) -> bool:
+    return later.epoch == earlier.epoch and later.pixels.shape == earlier.pixels.shape

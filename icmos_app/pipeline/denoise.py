@@ -98,7 +98,8 @@ class _Follower:
 def _in_time_order(cycle: Cycle) -> Plane:
     """The network needs the fields in time order, and was trained on shuffled colours."""
     order = cycle.last.order
-    return cycle.fields if order == RGB else cycle.fields[list(order)]
+    planes = cycle.fields if cycle.evened is None else cycle.evened
+    return planes if order == RGB else planes[list(order)]
 
 
 def _shrunk(plane: Plane) -> Plane:
