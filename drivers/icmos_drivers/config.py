@@ -87,6 +87,7 @@ class Timing(Section):
     exposure_ms: Annotated[PerColour[Milliseconds], BeforeValidator(_for_each_colour)] | None = None
     gain: float | None = None
     frame_rate_hz: Annotated[float, Field(gt=0, le=10_000)] | None = None
+    mains_hz: Literal[50, 60] | None = None
     shutter: Forgiving[Literal["rolling", "global"]] = "rolling"
     readout_ms: Milliseconds | None = None
     discard_frames: Annotated[int, Field(ge=0, le=100)] = 1

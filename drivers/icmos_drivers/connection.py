@@ -7,6 +7,7 @@ from icmos_drivers.calibration import Profile
 from icmos_drivers.devices import Camera, ColourFilter, Control, SequencingFilter
 from icmos_drivers.errors import RigError
 from icmos_drivers.field import NO_PROFILE, Colour
+from icmos_drivers.mains import sees_flicker, steady_setting
 from icmos_drivers.sequencing.free_running import free_running
 from icmos_drivers.sequencing.hardware import hardware_synced, longest_exposure_s
 from icmos_drivers.sequencing.self_stepping import self_stepping
@@ -35,6 +36,13 @@ class Connection:
                 "The camera has no exposure setting, so camera.exposure_ms must be one number."
             )
 
+    @property
+    def exposures_s(self) -> tuple[float, ...]:
+        """For each colour, or none if they are not known."""
+        control = self.exposure_control()
+        green_s = control.value if control else self.stream.exposure_s
+        return tuple(green_s * ratio for ratio in self.ratios) if green_s else ()
+
     def notices(self) -> list[str]:
         timing, notices = self.stream.timing, list(self.camera.notices)
         if timing.exposure_ms and not self.camera.exposure_s:
@@ -48,6 +56,11 @@ class Connection:
             notices.append(
                 f"The camera is slowed to {self.stream.slowed_to_hz:.3g} frames/s, because its "
                 "frames did not arrive at the rate that it was set to. Check the link's bandwidth."
+            )
+        if timing.mains_hz and any(sees_flicker(s, timing.mains_hz) for s in self.exposures_s):
+            notices.append(
+                f"Lamps on {timing.mains_hz} Hz mains flicker at this exposure. They do not at "
+                f"camera.{steady_setting(self.exposures_s, timing.mains_hz)}."
             )
         if timing.black_level is None:
             notices.append(

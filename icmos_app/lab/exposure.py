@@ -1,10 +1,13 @@
 """What the raw counts say of the light: that there is too much, or that the exposure is off."""
 
+import math
+
 import numpy as np
 
 from icmos_app.pipeline.assemble import Cycle
 from icmos_drivers.devices import Control
 from icmos_drivers.field import Field
+from icmos_drivers.mains import flicker_period_s
 
 SAMPLED_ROWS = 64
 SATURATED_LEVEL, SATURATED_SHARE = 0.98, 0.01
@@ -16,6 +19,7 @@ OVER_LIGHT = (
 
 HIGHLIGHT_TARGET, HIGHLIGHT_BAND = 0.6, (0.35, 0.85)  # of full scale
 LONGEST_EXPOSURE_S, DEEPEST_CUT = 0.1, 4
+MOST_ROUNDED_UP = 1.3  # which keeps the highlights within their band
 
 
 def highlight(field: Field) -> float:
@@ -51,7 +55,8 @@ class OverLight:
 class AutoExposure:
     """Every change makes the denoiser forget, so it acts only outside a wide band."""
 
-    def __init__(self, control: Control) -> None:
+    def __init__(self, control: Control, mains_hz: float | None = None) -> None:
+        self._period_s = flicker_period_s(mains_hz) if mains_hz else None
         # Cutting further would hide from `OverLight` a light that is harming the tube.
         self._lowest = max(control.lowest, control.value / DEEPEST_CUT)
         self._highest = max(control.value, min(control.highest, LONGEST_EXPOSURE_S))
@@ -62,5 +67,14 @@ class AutoExposure:
         if HIGHLIGHT_BAND[0] <= level <= HIGHLIGHT_BAND[1]:
             return None
         wanted = exposure_s * min(HIGHLIGHT_TARGET / max(level, 1e-3), 4)
-        wanted = min(max(wanted, self._lowest), self._highest)
+        wanted = self._steadied(min(max(wanted, self._lowest), self._highest))
         return wanted if abs(wanted / exposure_s - 1) > 0.05 else None
+
+    def _steadied(self, wanted_s: float) -> float:
+        """In whole periods of the lamps' flicker, unless even one is too long."""
+        if self._period_s is None:
+            return wanted_s
+        longest_s = min(MOST_ROUNDED_UP * wanted_s, self._highest)
+        most = math.floor(longest_s / self._period_s + 1e-6)
+        steady_s = min(round(wanted_s / self._period_s), most) * self._period_s
+        return steady_s if steady_s and steady_s >= self._lowest else wanted_s

@@ -80,7 +80,8 @@ class CameraPanel(QGroupBox):
 
     def _automate(self, on: bool) -> None:
         control = self._rig.exposure_s
-        self._automatic = AutoExposure(control) if on and control else None
+        mains_hz = self._rig.parts.timing.mains_hz
+        self._automatic = AutoExposure(control, mains_hz) if on and control else None
 
     def _set_by_hand(self, seconds: float) -> None:
         self.automatic.setChecked(False)

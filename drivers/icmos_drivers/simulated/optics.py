@@ -48,10 +48,25 @@ class Optics:
         return tuple(light.mean(axis=1))
 
 
+@dataclass(frozen=True, slots=True)
+class Flicker:
+    """Of a lamp on the mains."""
+
+    depth: float = 0.0  # how far its light swings either way, as a share of the mean
+    mains_hz: float = 50.0
+
+    def light(self, start_s: float, seconds: float) -> float:
+        """What an exposure collects, as a ratio to steady light."""
+        hz = 2 * self.mains_hz
+        swing = np.sinc(hz * seconds) * np.cos(2 * np.pi * hz * (start_s + seconds / 2))
+        return float(1 + self.depth * swing)
+
+
 @dataclass(slots=True)
 class SimulatedLamp:
     lux: float | None = 1e-2
     settle_s: float = 0.0
+    flicker: Flicker = Flicker()
 
     def offers(self, lux: float) -> bool:
         return True

@@ -38,11 +38,13 @@ class Photographer:
 
     def __call__(self, exposure: Exposure) -> NDArray[np.uint16]:
         passed = float(np.dot(exposure.shares, TRANSMISSION)) if self._defects else 1
+        flicker = self._lamp.flicker.light(exposure.start_s, exposure.seconds)
         return self._tube.expose(
             self._light(exposure),
             self._lamp.lux or 0,
             round(passed, 3) * exposure.seconds / EXPOSURE_S,
-            10 ** (exposure.gain_db / 20),
+            # As a gain, since each new number of electrons would cost the tube a new table.
+            10 ** (exposure.gain_db / 20) * flicker,
             partial(self._defects.spoil, exposure=exposure) if self._defects else None,
         )
 
