@@ -10,6 +10,7 @@ from icmos_app.doctor.light_timing import CLEAN, Change, Light, analyse, differs
 from icmos_drivers.clock import Clock
 from icmos_drivers.errors import RigError
 from icmos_drivers.field import Colour
+from icmos_drivers.mains import steady_setting
 from icmos_drivers.parts import Parts
 from icmos_drivers.rig import Rig
 from icmos_drivers.sequencing.free_running import transit_s
@@ -29,7 +30,8 @@ class UnchangedLightError(RigError):
 
 def check_light(parts: Parts, clock: Clock | None = None) -> str:
     with closing(Rig(parts, clock)) as rig:
-        prober = Prober(rig.connect(), parts.settle_s)
+        connection = rig.connect()
+        prober = Prober(connection, parts.settle_s)
         if rig.steps_by_itself:
             if not differs_by_turn(prober.watch(WATCHED_FRAMES), len(Colour)):
                 raise _unchanged("The pictures do not change in threes")
@@ -40,9 +42,14 @@ def check_light(parts: Parts, clock: Clock | None = None) -> str:
         pairs = ", ".join(" and ".join(c.name.lower() for c in pair) for pair in light.alike)
         findings.append(f"These look alike, so check them with something coloured: {pairs}.")
     if light.flicker > NOTABLE_FLICKER:
+        exposures_s, mains_hz = connection.exposures_s or (0,), parts.timing.mains_hz
+        offers = ", or ".join(
+            f"mains_hz = {hz} and {steady_setting(exposures_s, hz)}"
+            for hz in ([mains_hz] if mains_hz else [50, 60])
+        )
         findings.append(
-            f"The light swings by {light.flicker:.0%}. Under mains lamps, set exposure_ms to a "
-            "multiple of 10 for 50 Hz, or of 8.333 for 60 Hz."
+            f"The light swings by {light.flicker:.0%}. Under mains lamps, put {offers} "
+            "under [camera]."
         )
     return " ".join(findings)
 

@@ -60,9 +60,7 @@ def _analyse_steady(probe: Probe) -> Light:
     held = _held(probe, lag_s)
     if not all(held):  # the pattern matched nowhere
         return Light(lag_s, 0, np.empty(0), list(combinations(Colour, 2)), 0, None)
-    levels = probe.thumbnails.mean(axis=1, keepdims=True)
-    # Flicker scales a whole picture, and so leaves its pattern; a grey wall has only its level.
-    views = [probe.thumbnails, probe.thumbnails / np.maximum(levels, 1e-6)]
+    views = _views(probe.thumbnails)
     alike = [
         (one, other)
         for one, other in combinations(Colour, 2)
@@ -72,15 +70,28 @@ def _analyse_steady(probe: Probe) -> Light:
     changes = [
         _time_changes(replace(probe, thumbnails=view), steady, lag_s, alike) for view in views
     ]
-    swings = np.concatenate([levels[rows] / max(levels[rows].mean(), 1e-6) - 1 for rows in steady])
     return Light(
         lag_s,
         late_s - early_s,
         np.array([probe.thumbnails[rows].mean(axis=0) for rows in steady]),
         alike,
-        float(np.percentile(np.abs(swings), 90)),
+        _flicker([probe.thumbnails[rows] for rows in steady]),
         min(filter(None, changes), key=lambda change: change.noise, default=None),
     )
+
+
+def _views(thumbnails: Values) -> list[Values]:
+    """Flicker scales a whole picture, and so leaves its pattern; a grey wall has only its level."""
+    return [thumbnails, thumbnails / np.maximum(thumbnails.mean(axis=1, keepdims=True), 1e-6)]
+
+
+def _flicker(steady: list[Values]) -> float:
+    """Alternate blocks share the light's swing, but not their noise."""
+    halves = [np.stack([view[:, ::2].mean(axis=1), view[:, 1::2].mean(axis=1)]) for view in steady]
+    swings = [half / np.maximum(half.mean(axis=1, keepdims=True), 1e-6) - 1 for half in halves]
+    shared = np.concatenate(swings, axis=1).prod(axis=0)
+    sure = shared.mean() - NOISE_WIDTHS * shared.std() / np.sqrt(len(shared))
+    return float(np.sqrt(2 * shared.mean())) if sure > 0 else 0.0
 
 
 def differs_by_turn(thumbnails: Values, turn: int) -> bool:
@@ -94,16 +105,20 @@ def _best_lag(probe: Probe, per_dwell: int, chosen: slice = slice(None)) -> tupl
     """How well the commanded colours explain the pictures at best, and at what delay."""
     answered_s = [step.answered_s for step in probe.steps]
     colours = np.array([step.colour for step in probe.steps])
-    times_s, pictures = probe.times_s[chosen], probe.thumbnails[chosen]
+    times_s, pictures = probe.times_s[chosen], np.hstack(_views(probe.thumbnails[chosen]))
     pictures = (pictures - pictures.mean(axis=0)) / (pictures.std(axis=0) + 1e-9)
 
-    def explained(lag_s: float) -> float:
-        steps = np.searchsorted(answered_s, times_s - lag_s) - 1
-        sets = [pictures[(steps >= 0) & (colours[steps] == colour)] for colour in Colour]
-        return sum(float((rows.sum(axis=0) ** 2).sum()) / max(len(rows), 1) for rows in sets)
-
     lags_s = np.arange(0, LONGEST_LAG_S, probe.dwell_s / per_dwell)
-    return max((explained(lag_s), lag_s) for lag_s in map(float, lags_s))
+    edges = np.searchsorted(times_s, lags_s[:, None] + [*answered_s, np.inf])  # (lags, steps + 1)
+    totals = np.cumsum(np.insert(pictures, 0, 0, axis=0), axis=0)
+    sums, counts = np.diff(totals[edges], axis=1), np.diff(edges, axis=1)
+    explained = np.zeros(len(lags_s))
+    for colour in Colour:
+        own = colours == colour
+        explained += (sums[:, own].sum(axis=1) ** 2).sum(axis=1) / counts[:, own].sum(axis=1).clip(
+            1
+        )
+    return max(zip(explained.tolist(), lags_s.tolist(), strict=True))
 
 
 def _held(probe: Probe, lag_s: float) -> list[list[np.ndarray]]:

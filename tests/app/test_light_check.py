@@ -16,7 +16,7 @@ from icmos_drivers.parts import Parts
 from icmos_drivers.rig import Rig
 from icmos_drivers.simulated.camera import Build, CameraFaults, SimulatedCamera
 from icmos_drivers.simulated.grabber import Grabber
-from icmos_drivers.simulated.optics import Optics, SimulatedFilter
+from icmos_drivers.simulated.optics import Flicker, Optics, SimulatedFilter
 from icmos_drivers.simulated.scene import Scene
 from icmos_drivers.simulated.tube import ELECTRONS_PER_LUX, GAMMA
 
@@ -60,7 +60,7 @@ class Room:
     def render(self, exposure):
         self.shares.append(exposure.shares)
         light = np.tensordot(exposure.shares, light_at(round(10 * exposure.start_s) % 60), 1)
-        light *= 1 + self.flicker * np.sin(2 * np.pi * 100.1 * exposure.start_s)
+        light *= Flicker(self.flicker, 50.05).light(exposure.start_s, exposure.seconds)
         return self.noise.poisson(light / 255**GAMMA * self.lux * ELECTRONS)
 
     def parts(self, settle_ms=50, **keys):
@@ -149,7 +149,7 @@ def test_a_trigger_that_is_answered_with_an_older_picture_is_found(clock, held_b
 
 
 @pytest.mark.parametrize("sync", PERIODS_S)
-@pytest.mark.parametrize("flicker", [0, 0.4])
+@pytest.mark.parametrize("flicker", [0, 0.63])
 def test_a_filter_that_answers_but_does_not_move_is_found(clock, sync, flicker):
     room = Room(clock, sync, flicker=flicker)
     room.optics.stuck = True
@@ -163,9 +163,13 @@ def test_a_self_stepping_filter_is_seen_to_step(clock):
 
 @pytest.mark.parametrize("sync", ["software", "free-running"])
 def test_flicker_is_pointed_out_and_hides_no_fault(clock, sync):
-    assert "multiple of 10" in Room(clock, sync, flicker=0.4).check()
+    room = Room(clock, sync, flicker=0.63)  # of which 5 ms leaves 40%
+    assert "mains_hz = 50 and exposure_ms = 10, or mains_hz = 60 and exposure_ms = 8.3333" in (
+        room.check()
+    )
+    assert "swings" not in room.check(mains_hz=50, exposure_ms=10)
     with pytest.raises(RigError, match="settle_ms"):
-        Room(clock, sync, 150, flicker=0.4).check()
+        Room(clock, sync, 150, flicker=0.63).check()
 
 
 def test_a_noisy_picture_is_no_reason_to_fail_or_to_shorten(clock):
