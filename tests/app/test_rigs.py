@@ -1,6 +1,7 @@
 """The commands and the window on rigs."""
 
 import json
+import os
 import tomllib
 from dataclasses import replace
 
@@ -95,8 +96,27 @@ def test_doctors_starter_file_works_once_its_gaps_are_filled(
     assert "--force" in icmos.refuses("doctor", "--write", "any.toml")
     icmos("doctor", "--write", "new.toml", "--filter", "VariSpec")
     starter = tmp_path / "new.toml"
+    assert tomllib.loads(starter.read_text())["camera"]["width"] == 1280
     starter.write_text(starter.read_text().replace('port = "?"', f'port = "{varispec_rig.path}"'))
-    assert "fields/s" in icmos("doctor", "--rig", starter).stdout
+    assert "fields/s" in icmos("doctor", "--rig", starter, "--no-light").stdout
+
+
+def test_doctor_lists_a_cameras_features(icmos, viky):
+    assert (
+        '  PixelFormat = "RGBa8"  # one of ' in icmos("doctor", "--cti", viky, "--features").stdout
+    )
+
+
+def test_without_genicam_only_the_camera_is_missing(icmos, varispec_rig, tmp_path, monkeypatch):
+    (site := tmp_path / "site").mkdir()
+    for name in ("genicam", "harvesters"):
+        (site / f"{name}.py").write_text("raise ModuleNotFoundError(__name__)")
+    monkeypatch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
+    process = icmos.start("doctor", "--rig", "rig.toml")
+    report, complaint = process.communicate(timeout=120)
+    assert "FAILED  camera: The GenICam driver is not installed" in report
+    assert complaint.endswith("These checks failed: camera.\n")
+    assert "Simulated" in icmos("view", "--simulate", "--seconds", 0).stderr
 
 
 def guided(card, check):

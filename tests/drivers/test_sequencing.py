@@ -4,6 +4,7 @@ Each frame's pixels say what light it was really exposed to, so every label can 
 """
 
 import random
+import re
 from contextlib import ExitStack, closing
 from dataclasses import astuple, replace
 from itertools import islice, pairwise
@@ -21,6 +22,7 @@ from icmos_drivers.field import Colour
 from icmos_drivers.filters import open_filter
 from icmos_drivers.parts import Parts
 from icmos_drivers.rig import Rig
+from icmos_drivers.rig_file import read_rig_file
 from icmos_drivers.simulated.bench_filters import simulated_controller
 from icmos_drivers.simulated.camera import Build, CameraFaults, SimulatedCamera
 from icmos_drivers.simulated.grabber import Grabber
@@ -433,6 +435,23 @@ def test_a_late_frame_costs_a_self_stepping_rig_nothing_and_a_hidden_loss_its_ch
     assert not fields[-1].verified
 
 
+@pytest.mark.parametrize("stamps", [True, False])
+def test_the_manuals_nocturn_gives_true_colours_over_gigabit_ethernet(bench, tmp_path, stamps):
+    manual = (Path(__file__).parents[2] / "docs/rig.md").read_text("utf-8")
+    (tmp_path / "rig.toml").write_text(re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)[0])
+    config = read_rig_file(tmp_path / "rig.toml")
+    camera = config.camera
+    grabber = Grabber(2 * camera.width * camera.height / 115e6, 45, renumbers=True)
+    timing = {key: getattr(camera, key) for key in Timing.model_fields}
+    build = {"grabber": grabber, "frame_rate": "unknown"}
+    period_s = 1 / camera.frame_rate_hz
+    run = bench(kind=config.filter.kind, stamps=stamps, period_s=period_s, build=build, **timing)
+    fields = run.take(200)
+    assert all(field.verified for field in fields)
+    assert not wrongly_coloured(fields)
+    assert (run.rig.losses.lost, run.rig.gap_count) == (0, 0)
+
+
 # Triggers that go unanswered.
 
 
@@ -556,5 +575,6 @@ def test_no_link_gives_a_wrong_colour_that_is_verified(
                 raise
             return
     assert not wrongly_coloured(fields)
-    if load + jitter < 0.4 and (stamps or frame_rate != "unknown"):
+    timed = frame_rate != "unknown" or (stamps and sync != "self-stepping")
+    if load + jitter < 0.4 and timed:
         assert sum(field.verified for field in fields) > 75
