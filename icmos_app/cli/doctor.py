@@ -45,7 +45,7 @@ def doctor(
         bool | None,
         typer.Option(
             help="Time the filter from the pictures. With --light or --guided, pictures that do "
-            "not change are a failure; by default the lens may be capped."
+            "not follow it are a failure; by default the lens may be capped."
         ),
     ] = None,
     features: Annotated[
@@ -133,7 +133,7 @@ def _print_survey(survey: "Survey") -> None:
 def _check_rig(parts: "Parts", guided: bool, light: bool | None) -> list[str]:
     """Print each finding, and return the names of the checks that failed."""
     from icmos_app.doctor import checks
-    from icmos_app.doctor.light_check import UnchangedLightError, check_light
+    from icmos_app.doctor.light_check import UnclearLightError, check_light
     from icmos_drivers.rig import TUBE_WARNING
 
     failed = []
@@ -142,7 +142,7 @@ def _check_rig(parts: "Parts", guided: bool, light: bool | None) -> list[str]:
         try:
             print(f"  ok      {name}: {check()}", flush=True)
         except RigError as error:
-            if isinstance(error, UnchangedLightError) and not (guided or light):
+            if isinstance(error, UnclearLightError) and not (guided or light):
                 print(f"  unsure  {name}: {error} With --light, this is a failure.", flush=True)
                 return True
             print(f"  FAILED  {name}: {explain(error)}", flush=True)

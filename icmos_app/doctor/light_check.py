@@ -24,8 +24,8 @@ NOTABLE_FLICKER = 0.05
 WATCHED_FRAMES = 36
 
 
-class UnchangedLightError(RigError):
-    """A stuck filter looks just like a capped lens, so only a person can say which it is."""
+class UnclearLightError(RigError):
+    """A capped lens or a moving scene would look the same, so only a person can tell."""
 
 
 def check_light(parts: Parts, clock: Clock | None = None) -> str:
@@ -54,8 +54,8 @@ def check_light(parts: Parts, clock: Clock | None = None) -> str:
     return " ".join(findings)
 
 
-def _unchanged(finding: str) -> UnchangedLightError:
-    return UnchangedLightError(
+def _unchanged(finding: str) -> UnclearLightError:
+    return UnclearLightError(
         f"{finding}. If the lens is uncapped, the tube is on and the scene is still and not "
         "saturated, then the filter does not move: check the cable to its cells, and its settings."
     )
@@ -65,7 +65,7 @@ def _probe(prober: Prober, settle_s: float) -> tuple[Light, float]:
     exposure_s = prober.stream.exposure_s or 0
     dwell_s = max(SHORTEST_DWELL_S, 2.5 * (settle_s + exposure_s), DWELL_PERIODS * prober.period_s)
     while True:
-        light = analyse(prober.step_irregularly(dwell_s))
+        light = analyse(prober.step_irregularly(dwell_s), prober.stream.timing.sync != "software")
         if len(light.alike) == len(Colour):
             raise _unchanged("The filter answers, but the pictures do not change with it")
         if prober.stream.timing.sync == "software":
@@ -101,16 +101,18 @@ def _judge(prober: Prober, light: Light, settle_s: float, dwell_s: float) -> lis
     stream, change = prober.stream, light.change
     exposure_s = stream.exposure_s or (0 if stream.timing.sync == "software" else prober.period_s)
     allowed_s = 0.0 if stream.timing.sync == "software" else transit_s(stream)
+    # A scene that keeps changing can match the pattern by chance, but never sharply.
+    fault = RigError if change else UnclearLightError
     if light.lag_growth_s > max(dwell_s / 4, 2 * prober.period_s):
-        raise RigError(
+        raise fault(
             f"The pictures fall further and further behind, by {1e3 * light.lag_s:.0f} ms so far: "
-            "the link is slower than the camera. Lower the camera's frame rate."
+            "if the scene is still, the link is slower than the camera. Lower its frame rate."
         )
     if change is None:
         if light.lag_s > settle_s + exposure_s + allowed_s + prober.period_s:
-            raise RigError(
-                f"The pictures follow the filter only after {1e3 * light.lag_s:.0f} ms, so the "
-                "colours are wrong. Lower the camera's frame rate, or raise settle_ms."
+            raise fault(
+                f"The pictures follow the filter only after {1e3 * light.lag_s:.0f} ms. If the "
+                "scene is still, the colours are wrong: lower the frame rate, or raise settle_ms."
             )
         return ["the filter changes the light, but the picture is too unsteady to time it."]
     return _judge_timing(prober, change, settle_s, exposure_s, allowed_s)

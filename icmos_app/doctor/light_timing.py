@@ -37,9 +37,9 @@ class Light:
     change: Change | None  # the worst of all; None where the noise hides it
 
 
-def analyse(probe: Probe) -> Light:
+def analyse(probe: Probe, may_queue: bool) -> Light:
     light = _analyse_steady(probe)
-    if len(light.alike) < len(Colour):
+    if len(light.alike) < len(Colour) or not may_queue:
         return light
     # A queue that keeps growing stretches the pattern, so that it matches at no one delay.
     age_s = probe.times_s - probe.times_s[0]

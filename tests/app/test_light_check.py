@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from icmos_app.doctor.light_check import UnchangedLightError, check_light
+from icmos_app.doctor.light_check import UnclearLightError, check_light
 from icmos_drivers.config import Timing
 from icmos_drivers.errors import RigError
 from icmos_drivers.field import Colour
@@ -153,8 +153,19 @@ def test_a_trigger_that_is_answered_with_an_older_picture_is_found(clock, held_b
 def test_a_filter_that_answers_but_does_not_move_is_found(clock, sync, flicker):
     room = Room(clock, sync, flicker=flicker)
     room.optics.stuck = True
-    with pytest.raises(UnchangedLightError, match="does not move"):
+    with pytest.raises(UnclearLightError, match="does not move"):
         room.check()
+
+
+@pytest.mark.parametrize("sync", ["software", "free-running"])
+@pytest.mark.parametrize("period_s", [1.1, 2.3])
+def test_a_scene_that_keeps_changing_by_itself_proves_nothing(clock, sync, period_s):
+    class Rolling(Room):
+        def render(self, exposure):
+            return (8 * np.indices((16, 16)).sum(axis=0) + 256 * exposure.start_s / period_s) % 256
+
+    with pytest.raises(UnclearLightError):
+        Rolling(clock, sync).check()
 
 
 def test_a_self_stepping_filter_is_seen_to_step(clock):

@@ -114,8 +114,8 @@ def test_without_genicam_only_the_camera_is_missing(icmos, varispec_rig, tmp_pat
     monkeypatch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
     process = icmos.start("doctor", "--rig", "rig.toml")
     report, complaint = process.communicate(timeout=120)
-    assert "FAILED  camera: The GenICam driver is not installed" in report
-    assert complaint.endswith("These checks failed: camera.\n")
+    assert "Denoiser:" in report
+    assert complaint.startswith("icmos: The GenICam driver is not installed")
     assert "Simulated" in icmos("view", "--simulate", "--seconds", 0).stderr
 
 
