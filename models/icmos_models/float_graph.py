@@ -50,5 +50,11 @@ def without_quantising(content: bytes) -> bytes:
             kept.append(node)
     tensors = [numpy_helper.from_array(v, name) for name, v in constants.items() if name in needed]
     floats = helper.make_graph(kept[::-1], graph.name, graph.input, graph.output, tensors)
+    counts = (onnx.TensorProto.INT8, onnx.TensorProto.UINT8, onnx.TensorProto.INT32)
+    floats.value_info.extend(
+        value
+        for value in graph.value_info
+        if value.name in needed and value.type.tensor_type.elem_type not in counts
+    )
     model.graph.CopyFrom(floats)
     return bytes(model.SerializeToString())

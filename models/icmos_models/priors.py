@@ -79,7 +79,7 @@ class PriorEstimator:
         flows = [rescale(flow, rows, columns) for flow in (to_red, to_blue, to_past, steady)]
         camera *= small.shape[2] / searched.shape[2]
         # The tracker's pixels are two binned ones, and its planes are two cells' rows high.
-        tracks = self._tracker.follow(rooted(small, gain), camera, cycles_elapsed)
+        tracks = self._tracker.follow(small, gain, camera, cycles_elapsed)
         on_track = tracks.found[0, ::2, ::2] > 0
         tracked_flow = 2 * (camera[:, None] * pace / 3 - tracks.velocity[:, ::2, ::2][:, on_track])
         flows[-1][:, on_track] = tracked_flow

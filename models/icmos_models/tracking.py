@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from icmos_models.flow import shifted
+from icmos_models.flow import rooted, shifted
 from icmos_models.fused.rows import f32, kernel
 from icmos_models.layout import Plane
 
@@ -46,10 +46,10 @@ class Tracker:
         self._times = np.empty(0, f32)  # of each shape, in fields from green's instant
         self._spots = np.empty((0, 4), f32)  # the last cycle's blobs
 
-    def follow(self, fields: Plane, to_past: Plane, cycles_elapsed: int) -> Tracks:
-        """Take (3, height, width) rooted fields, and the camera's (x, y) shift to the last ones."""
+    def follow(self, fields: Plane, gain: float, to_past: Plane, cycles_elapsed: int) -> Tracks:
+        """Take (3, height, width) linear fields, and the camera's (x, y) shift to the last ones."""
         earlier = [shifted(planes, to_past) for planes in self._fields]
-        silhouettes = _silhouettes(fields, earlier)
+        silhouettes = _silhouettes(rooted(fields, gain), [rooted(p, gain) for p in earlier])
         # Bright and faint silhouettes of one thing should look alike.
         shapes = [silhouettes / (silhouettes + f32(PLAIN))]
         shapes += [shifted(planes, to_past) for planes in self._shapes]

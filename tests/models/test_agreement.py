@@ -10,12 +10,14 @@ import torch
 
 from icmos_models import layout
 from icmos_models.denoiser import Denoiser
+from icmos_models.float_graph import without_quantising
 from icmos_models.followers import Forward
 from icmos_models.fused.engine import FusedEngine
 from icmos_models.fused.rows import halved, sample_row, stretch_row
 from icmos_models.graph_engine import GraphEngine
-from icmos_models.model_file import ModelFile
+from icmos_models.model_file import STEP, ModelFile
 from icmos_models.priors import Priors
+from icmos_models.runtime import open_session
 from icmos_models.training import checkpoint
 from icmos_models.training.dkpnn import Dkpnn, State
 from icmos_models.training.export import DEFORMABLE_SAMPLE, export
@@ -197,6 +199,20 @@ def test_the_shipped_8_bit_file_stays_close_to_its_checkpoint_at_odd_sizes(shipp
         assert reference.shape == fields.shape
         assert np.abs(graph - reference).mean() < 0.003
         assert np.abs(fused - graph).mean() < 0.001
+
+
+@pytest.mark.parametrize("path", [WEIGHTS / "live.onnx", STORED / "model-format-2/live.onnx"])
+def test_the_float_graph_for_cuda_stays_close_to_the_8_bit_one(path):
+    graph = ModelFile.read(path).part(STEP)
+    floats = without_quantising(graph)
+    assert not any("uantize" in node.op_type for node in onnx.load_from_string(floats).graph.node)
+    rng = np.random.default_rng(0)
+    fields = 0.4 + 0.05 * rng.standard_normal((3, 64, 96), np.float32)
+    inputs = (fields[None], random_priors(fields, rng, 0.2).planes[None], np.ones(1, np.float32))
+    state = (0.4 + 0 * inputs[0], np.full((1, layout.MEMORY_CHANNELS, 16, 24), 0.2, np.float32))
+    feed = dict(zip(STEP[0], inputs + state, strict=True))
+    rounded, exact = (open_session(g).run(["frame"], feed)[0] for g in (graph, floats))
+    assert np.abs(rounded - exact).mean() < 0.003
 
 
 def steps_of_stored_file(folder, history, outputs):

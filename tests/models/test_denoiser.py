@@ -122,13 +122,15 @@ def test_skipped_cycles_do_not_exaggerate_the_motion_between_fields():
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_a_driver_without_working_cuda_gives_the_cpu_and_says_so(monkeypatch):
+def test_a_driver_without_working_cuda_gives_the_cpu_and_says_so(monkeypatch, capfd):
     if denoiser_module.has_cuda_driver():
         pytest.skip("this computer has a CUDA driver")
     monkeypatch.setattr(denoiser_module, "has_cuda_driver", lambda: True)
     device = Denoiser.open(WEIGHTS / "live.onnx").device
     assert device.startswith("CPU")
     assert "not CUDA" in device
+    assert "pip install" in device
+    assert not capfd.readouterr().out  # which would break --json
 
 
 def test_wrong_model_files_are_refused_by_cause(tmp_path):
