@@ -196,7 +196,8 @@ class Soak:
     def check_picture(self, picture):
         self.findings.events["picture"] += 1
         self.delays.append(time.perf_counter() - picture.last_field.arrived_s)
-        lights = [int(member.pixels[0, 0]) for member in picture.measured.frame.raw.members]
+        members = sorted(picture.measured.frame.raw.members, key=lambda member: member.colour)
+        lights = [int(member.pixels[0, 0]) for member in members]
         if lights != [0, 1, 2]:
             self.findings.faults.append(f"A picture was made of the lights {lights}.")
 

@@ -58,7 +58,11 @@ def _python(samples: Samples, session: Path, denoiser: Denoiser, frames: int) ->
     with open_reel(session, ImportOptions(), lambda _: None) as reel:
         for kind, output in EXPORTS.items():
             export = Export(reel, Order(folder / output))
-            yield f"export {kind}, a frame", seconds_for(partial(export.run, denoiser)) / frames
+            seconds = seconds_for(partial(export.run, denoiser))
+            yield f"export {kind}, a frame", seconds / export.total
+        export = Export(reel, Order(folder / "fields.tif", every_field=True))
+        seconds = seconds_for(partial(export.run, denoiser))
+        yield "export TIFF at every field, a frame", seconds / export.total
     yield "read session, a frame", _best(partial(read, session)) / min(frames, STORED_CYCLES)
     yield "read MP4, a frame", _best(partial(read, folder / "out.mp4")) / min(frames, STORED_CYCLES)
     for kind, path in samples.write_foreign(folder).items():
@@ -98,6 +102,7 @@ def _commands(folder: Path, model: str) -> Times:
             f"export {kind}": ("export", "session", output, *using)
             for kind, output in EXPORTS.items()
         },
+        "export TIFF at every field": ("export", "session", "out.tif", "--every-field", *using),
         "view, to the first picture and out": ("view", "session", "--seconds", "0", *using),
     }
     for name, arguments in jobs.items():

@@ -61,7 +61,7 @@ def train(
     asked = read_toml(recipe_file, "recipe") if recipe_file else {}
     options = {"preset": preset, "steps": steps, "seed": seed}
     settings = recipe.make_recipe(last.recipe if last else {}, asked, options)
-    start, new = (last, False) if last else _starting_point(settings, start_from)
+    start, new = _starting_point(settings, start_from, last)
     if checkpoint.family_of(start.model) != settings.family:
         raise InputError(f"Those weights are not of the {settings.family} family.")
     if start.step >= settings.steps:
@@ -148,14 +148,21 @@ def _load(name: str) -> "Checkpoint":
     return checkpoint.load(find_model(name, ".safetensors"))
 
 
-def _starting_point(recipe: "Recipe", name: str | None) -> tuple["Checkpoint", bool]:
-    """The network for a new run, and whether the part that will learn is untrained."""
+def _starting_point(
+    recipe: "Recipe", name: str | None, last: "Checkpoint | None"
+) -> tuple["Checkpoint", bool]:
+    """The network for a run, and whether the part that will learn is untrained."""
     from icmos_models.training.checkpoint import Checkpoint
     from icmos_models.training.dkpnn import Dkpnn
     from icmos_models.training.format_2 import Format2Dkpnn
     from icmos_models.training.polisher import QualityDkpnn
     from icmos_models.training.trainer import new_network
 
+    if last:  # a `quality` run can carry on above a better `live`
+        newer = _load(name).model if name and isinstance(last.model, QualityDkpnn) else None
+        if isinstance(newer, Dkpnn | Format2Dkpnn):
+            last.model.step = newer
+        return last, False
     model = new_network(recipe)
     given = _load(name or "live").model if name or isinstance(model, QualityDkpnn) else model
     if isinstance(model, QualityDkpnn) and isinstance(given, Dkpnn | Format2Dkpnn):

@@ -107,10 +107,10 @@ def test_the_commands_and_python_give_a_frame_at_every_field(icmos, write_sessio
     middles = [round(30e-9 * (frame.time_ns - frames[0].time_ns)) + 1 for frame in frames]
     assert middles == [n for n in range(1, 19) if abs(n - 10) > 1]
 
-    for options, count in (((), 15), (("--every-cycle",), 5)):
+    for options, instants in (((), middles), (("--every-cycle",), [1, 4, 7, 13, 16])):
         icmos("export", session, "movie.mp4", "--force", *options)
         with av.open(tmp_path / "movie.mp4") as movie:
-            assert movie.streams.video[0].frames == count
+            assert [round(30 * frame.time) + 1 for frame in movie.decode(video=0)] == instants
 
 
 def test_a_colour_video_keeps_its_own_frames(icmos, write_session, tmp_path):

@@ -27,7 +27,7 @@ def export(tmp_path, denoiser):
 
 def test_mp4_has_true_times_true_colours_and_its_label(write_session, export):
     folder = write_session(lost=range(10, 17))
-    with av.open(export(folder, "a.mp4", view=View.SPLIT)) as movie:
+    with av.open(export(folder, "a.mp4", view=View.SPLIT, every_field=False)) as movie:
         frames = list(movie.decode(video=0))
         assert json.loads(movie.metadata["comment"])["simulated"]
         assert movie.duration / 1e6 == pytest.approx(1.0, abs=0.01)
@@ -154,6 +154,6 @@ def test_missing_files_leave_their_time_in_an_mp4(tmp_path, layout):
             name = f"{3 * cycle + c}" if layout == "fields" else f"img_channel{c}_time{cycle}"
             Image.new("L", (32, 32), 50 * c + 50).save(folder / f"{name}.png")
     with open_reel(folder, ImportOptions(order="RGB"), print) as reel:
-        Export(reel, Order(tmp_path / "a.mp4", View.RAW)).run(None)
+        Export(reel, Order(tmp_path / "a.mp4", View.RAW, every_field=False)).run(None)
     with av.open(tmp_path / "a.mp4") as movie:
         assert [round(frame.time, 3) for frame in movie.decode(video=0)] == [0, 0.1, 0.4, 0.5]

@@ -555,6 +555,16 @@ def test_ten_thousand_fields_behind_a_grabber(bench, sync, stamps):
 @example(
     load=0.2, depth=4, drift=0, jitter=0, stamps=True, renumbers=True, frame_rate="fixed", seed=0
 )
+@example(  # a queue from a stall, which drains slowly
+    load=0.875,
+    depth=9,
+    drift=0,
+    jitter=0,
+    stamps=True,
+    renumbers=False,
+    frame_rate="fixed",
+    seed=576,
+)
 def test_no_link_gives_a_wrong_colour_that_is_verified(
     virtual_clock, sync, load, depth, drift, jitter, stamps, renumbers, frame_rate, seed
 ):

@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from icmos_app.cli.model_making import _starting_point
 from icmos_drivers.toml_file import read_toml
 from icmos_models.errors import ModelError
 from icmos_models.model_file import ModelFile
@@ -80,7 +81,7 @@ def test_faded_bars_cost_more_than_noise_of_the_same_strength():
     bars = 0.2 * torch.tensor([1.0, -1.0]).repeat(1, 3, 32, 16)
     faded, noisy = 0.5 + 0.7 * bars, 0.5 + bars + 0.06 * torch.randn_like(bars)
     truth = (0.5 + bars) ** 2.2
-    assert frame_loss(faded**2.2, truth) > 1.3 * frame_loss(noisy**2.2, truth)
+    assert frame_loss(faded**2.2, truth) > 1.2 * frame_loss(noisy**2.2, truth)
 
 
 @pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
@@ -140,6 +141,14 @@ def test_a_checkpoint_of_format_2_still_trains(icmos, data, tmp_path, small_reci
     icmos("model", "train", data, "w", "--from", stored, "--steps", 2, "--recipe", small_recipe)
     before, after = (checkpoint.load(path).model.heads.blend for path in (stored, tmp_path / "w"))
     assert 0 < (after.weight - before.weight).abs().max() < 0.01
+
+
+def test_a_resumed_quality_run_can_take_newer_live_weights():
+    stored = Path(__file__).parents[1] / "data/model-format-2/live.safetensors"
+    last = checkpoint.load(WEIGHTS / "quality.safetensors")
+    polisher = last.model.polisher
+    start, new = _starting_point(make_recipe(last.recipe), str(stored), last)
+    assert (start.model.step.widths, start.model.polisher, new) == ((32, 48, 96), polisher, False)
 
 
 def test_a_recipe_file_overrules_its_preset_and_options_overrule_both(tmp_path):

@@ -128,6 +128,8 @@ def _measure(arrivals: list[Arrival]) -> _Periods:
     stamped_span_s = median(interval_s(*pair) / SPAN for pair in pairs)
     queued = min(arrival.late_s for arrival in arrivals[MOST_FRAMES // 2 :]) > stamped_s
     queued &= all(span_s > 0.75 * arriving_s for span_s in spans_s)  # and it is not catching up
+    quickest_s = min(interval_s(*pair) for pair in pairwise(arrivals))
+    queued &= (arriving_s + scatter_s) * ROUGH > quickest_s  # even slowly
     fast = stamped_span_s > WRONG_CLOCK * (arriving_s + scatter_s)
     return _Periods(arriving_s, scatter_s, stamped_s, fast, queued)
 

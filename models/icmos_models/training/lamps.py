@@ -1,5 +1,6 @@
 """Lamps for made-up shots: steady, blinking, moving, paired and in rows, and brief flashes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,12 +50,22 @@ def lamps(fields: int, size: tuple[int, int], scale: float, rng: np.random.Gener
             place = path + index * np.array([apart.real, apart.imag, 0])
             size_now, edge = radius * rng.uniform(0.8, 1.25), max(1, radius * rng.uniform(-1, 1.5))
             made.append(Lamp(place, light.astype(np.float32), size_now, edge))
-    for _ in range(rng.poisson(0.4 * cycles * rng.random())):
-        on = np.zeros(3 * cycles)
-        on[rng.integers(len(on)) :][: rng.choice([1, 2, 3])] = log_uniform(rng, 0.4, 3)
+    return made
+
+
+def flashes(
+    moments: Sequence[int], size: tuple[int, int], scale: float, rng: np.random.Generator
+) -> list[Lamp]:
+    """They must be about as common as fast things, or they are erased as those things' fringes."""
+    made, fields = [], moments[-1] + 1
+    for _ in range(rng.poisson(len(moments) * rng.random())):
+        on = np.zeros(3 * -(-fields // 3))
+        on[rng.choice(moments) :][: rng.choice([1, 1, 2, 3, 6])] = log_uniform(rng, 0.4, 2)
         path = _standing(fields, size, rng)
-        radius, light = scale * log_uniform(rng, 3, 50), on.reshape(-1, 3) * _colour(rng)
-        made.append(Lamp(path, light.astype(np.float32), radius, max(1, radius * rng.random())))
+        radius, light = scale * log_uniform(rng, 3, 36), on.reshape(-1, 3) * _colour(rng)
+        made.append(
+            Lamp(path, light.astype(np.float32), radius, max(1, radius * rng.uniform(-1, 1)))
+        )
     return made
 
 

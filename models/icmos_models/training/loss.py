@@ -9,7 +9,7 @@ from icmos_models.layout import CELL, GAMMA
 TOE = 3e-4  # keeps the gamma's slope finite at black
 AREA_WEIGHT = 0.5
 COLOUR_WEIGHT = 1.0
-CONTRAST_WEIGHT = 2.0
+CONTRAST_WEIGHT = 1.2
 AREA = 16  # pixels a side
 PLAIN_CONTRAST = 0.04  # fainter detail may fade into the noise at no extra cost
 VISIBLE = 0.01  # an offset's error counts squared until it changes the picture by this much

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from icmos_models.layout import Plane
 from icmos_models.training.cut_outs import CutOut, Maker, placement
 from icmos_models.training.footage import Footage, Picture
-from icmos_models.training.lamps import lamps
+from icmos_models.training.lamps import flashes, lamps
 from icmos_models.training.noise import log_uniform
 from icmos_models.training.paths import camera_path
 from icmos_models.training.patterns import chart
@@ -55,6 +55,8 @@ def film(
     night = np.float32(log_uniform(rng, 0.03, 0.5) if lit and rng.random() < 0.7 else 1)
     haze = np.float32(rng.uniform(0, 0.03) if night < 1 and rng.random() < 0.5 else 0)
     to_linear = grade.to_linear * night + haze
+    if rng.random() < (0.6 if lit else 0.12) and not calm:
+        lit += flashes(moments, size, scale, rng)
     for moment in moments:
         x, y, angle = camera[moment]
         view = placement(centre, (width / 2 + x, height / 2 + y), angle, zoom)
