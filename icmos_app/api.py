@@ -22,9 +22,9 @@ from icmos_app.lab.metrics import Metrics, Region
 from icmos_app.lab.procedure import Feed
 from icmos_app.models import open_denoiser
 from icmos_app.pipeline import frame as denoising
-from icmos_app.pipeline.chains import FrameRate
 from icmos_app.pipeline.colour import true_colours
 from icmos_app.pipeline.denoise import denoising_pipeline
+from icmos_app.pipeline.frame import FrameRate
 from icmos_app.pipeline.runner import Pipeline, Stage
 from icmos_app.session.recorder import Recorder, Take
 from icmos_app.sources import Source, replay_source, rig_source, simulated_source
@@ -107,7 +107,9 @@ class Video:
                 [],
                 live=False,
                 look_ahead=True,
-                rate=FrameRate.EVERY_FIELD if every_field else FrameRate.EVERY_CYCLE,
+                rate=reel.frame_rate(
+                    FrameRate.EVERY_FIELD if every_field else FrameRate.EVERY_CYCLE
+                ),
             )
         else:
             feed = self._feed()
@@ -166,10 +168,11 @@ def open_file(
     mono: bool = False,
     gamma: float | None = None,
     rate: float | None = None,
+    grey: bool = False,
 ) -> Video:
     """A session, or any file or folder that `icmos denoise` reads. Assumptions come as warnings."""
     source = replay_source(
-        Path(path), ImportOptions(black, white, order, offset, mono, gamma, rate)
+        Path(path), ImportOptions(black, white, order, offset, mono, gamma, rate, grey=grey)
     )
     for note in source.notes:
         warnings.warn(without_hint(note), stacklevel=2)

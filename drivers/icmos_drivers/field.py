@@ -50,6 +50,9 @@ class Field:
     order: tuple[Colour, ...] = RGB  # of its cycle's colours in time
     position: int | None = None  # in the recording that it was read from
     profile: Profile = NO_PROFILE
+    # For a camera with no filter, whose cycle is one picture between its neighbours in time:
+    # the share that each of the three has in that picture.
+    grey: tuple[float, float, float] | None = None
 
     def in_phase(self, phase: int) -> "Field":
         """As a member of cycles that begin so many fields later."""

@@ -35,7 +35,13 @@ Order = Annotated[
 ]
 Offset = Annotated[int, typer.Option(help="Fields to skip before the first cycle.")]
 Mono = Annotated[
-    bool, typer.Option("--mono", help="Each picture is one grey field, though stored as colour.")
+    bool,
+    typer.Option(
+        "--mono", help="Each picture is one field of a colour cycle, though stored as RGB."
+    ),
+]
+Grey = Annotated[
+    bool, typer.Option("--grey", help="The camera has no filter: each picture gives a grey frame.")
 ]
 Gamma = Annotated[
     float | None,

@@ -53,6 +53,7 @@ def denoise(
     order: common.Order = None,
     offset: common.Offset = 0,
     mono: common.Mono = False,
+    grey: common.Grey = False,
     gamma: common.Gamma = None,
     every_field: EveryField = None,
     model: Model = DEFAULT_MODEL,
@@ -67,6 +68,7 @@ def denoise(
         order=order,
         offset=offset,
         mono=mono,
+        grey=grey,
         gamma=gamma,
         every_field=every_field,
         model=model,
@@ -93,6 +95,7 @@ def export(
     order: common.Order = None,
     offset: common.Offset = 0,
     mono: common.Mono = False,
+    grey: common.Grey = False,
     gamma: common.Gamma = None,
     rate: common.Rate = None,
     every_field: EveryField = None,
@@ -104,7 +107,7 @@ def export(
     from icmos_app.files.options import ImportOptions
     from icmos_app.pipeline.display import View
 
-    options = ImportOptions(black, white, order, offset, mono, gamma, rate)
+    options = ImportOptions(black, white, order, offset, mono, gamma, rate, grey=grey)
     _run_export(
         source,
         options,

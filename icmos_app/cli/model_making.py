@@ -105,6 +105,7 @@ def adapt(
     ] = 1500,
     black: common.Black = None,
     white: common.White = None,
+    grey: common.Grey = False,
     force: Force = False,
 ) -> None:
     """Fit a model to your own tube. Nothing is written unless the new model is better."""
@@ -117,7 +118,9 @@ def adapt(
     start = _load(start_from or "live")
     with messages.status("Reading the recordings"):
         stills = [
-            adapting.Still.of(read_cycles(path, black, white, tell, len(recordings)), str(path))
+            adapting.Still.of(
+                read_cycles(path, black, white, tell, len(recordings), grey), str(path)
+            )
             for path in recordings
         ]
     with progress_bar("Adapting", steps) as show:

@@ -51,8 +51,8 @@ def record(
 ) -> None:
     """Record every raw field. A line typed while it runs becomes a marker."""
     from icmos_app.lab.procedure import Feed
-    from icmos_app.pipeline.chains import FrameRate
     from icmos_app.pipeline.denoise import denoising_pipeline
+    from icmos_app.pipeline.frame import FrameRate
     from icmos_app.pipeline.runner import Pipeline, Stage
     from icmos_app.session.format import owning_session
     from icmos_app.session.recorder import LONGEST_PRE_TRIGGER_S, Recorder, Take, check_folder

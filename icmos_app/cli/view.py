@@ -31,6 +31,7 @@ def view(
     order: common.Order = None,
     offset: common.Offset = 0,
     mono: common.Mono = False,
+    grey: common.Grey = False,
     gamma: common.Gamma = None,
     rate: common.Rate = None,
     model: Annotated[
@@ -46,7 +47,7 @@ def view(
     from icmos_app.readers import ndtiff_folder
     from icmos_app.sources import replay_source, simulated_source
 
-    options = ImportOptions(black, white, order, offset, mono, gamma, rate)
+    options = ImportOptions(black, white, order, offset, mono, gamma, rate, grey=grey)
     if sum(map(bool, (source, rig, simulate))) > 1:
         raise InputError("Give only one of a file, --rig and --simulate.")
     if not source and options != ImportOptions():

@@ -12,10 +12,9 @@ from icmos_app.about import SOFTWARE
 from icmos_app.errors import Hinted, InputError
 from icmos_app.export.sinks import Target, is_snapshot, sink_for
 from icmos_app.files.reel import Reel
-from icmos_app.pipeline.chains import FrameRate
 from icmos_app.pipeline.denoise import denoising_pipeline
 from icmos_app.pipeline.display import View
-from icmos_app.pipeline.frame import Frame
+from icmos_app.pipeline.frame import Frame, FrameRate
 from icmos_app.pipeline.runner import Stage
 from icmos_app.replay import warm_up_cycles
 from icmos_drivers.field import Field
@@ -61,9 +60,9 @@ class Export:
             else 0
         )
         is_movie = order.output.suffix.lower() == ".mp4"
-        self._every_field = (
-            is_movie and reel.is_sequential if order.every_field is None else order.every_field
-        )
+        wanted = is_movie and reel.is_sequential if order.every_field is None else order.every_field
+        self._rate = reel.frame_rate(FrameRate.EVERY_FIELD if wanted else FrameRate.EVERY_CYCLE)
+        self._every_field = self._rate is FrameRate.EVERY_FIELD
         if self._every_field and is_movie and reel.seconds_at(0) == reel.seconds_at(2):
             raise InputError(
                 Hinted(
@@ -98,6 +97,7 @@ class Export:
             reel.height,
             reel.width,
             facts,
+            reel.is_grey,
         )
 
         def fields(_stop: Event) -> Generator[Field, None, None]:
@@ -117,6 +117,7 @@ class Export:
                     write(frame)
                     self.done += 1
 
-            rate = FrameRate.EVERY_FIELD if self._every_field else FrameRate.EVERY_CYCLE
             then = [Stage("write", write_if_wanted)]
-            denoising_pipeline(fields, denoiser, then, False, look_ahead=True, rate=rate).run()
+            denoising_pipeline(
+                fields, denoiser, then, False, look_ahead=True, rate=self._rate
+            ).run()

@@ -32,6 +32,7 @@ class Target:
     height: int
     width: int  # of the source
     facts: Mapping[str, object]
+    grey: bool
 
     def gain(self, frame: Frame) -> float:
         return frame.brightening if self.brighten else 1.0
@@ -49,13 +50,18 @@ class Target:
 @contextmanager
 def _tiff(target: Target) -> Iterator[Write]:
     height, width = target.height, target.width * (2 if target.view is View.SPLIT else 1)
-    page_bytes = 6 * height * width + PAGE_OVERHEAD_BYTES
+    samples = 1 if target.grey else 3
+    page_bytes = 2 * samples * height * width + PAGE_OVERHEAD_BYTES
     big, description = target.frames * page_bytes > CLASSIC_TIFF_BYTES, None
     metadata: dict[str, object] | None = dict(target.facts)
     if ".ome." in target.path.name.lower():
         ome = tifffile.OmeXml()
-        shape, stored = (target.frames, height, width, 3), (target.frames, 1, 1, height, width, 3)
-        ome.addimage("uint16", shape, stored, axes="TYXS", Description=json.dumps(target.facts))
+        axes, stored = (
+            "TYX" if target.grey else "TYXS",
+            (target.frames, 1, 1, height, width, samples),
+        )
+        shape = (target.frames, height, width, samples)[: len(axes)]
+        ome.addimage("uint16", shape, stored, axes=axes, Description=json.dumps(target.facts))
         description, metadata = ome.tostring(declaration=True), None
     with (
         new_file(target.path, target.force) as scratch,
@@ -65,7 +71,11 @@ def _tiff(target: Target) -> Iterator[Write]:
         def write(frame: Frame) -> None:
             page = to_16_bit(linear_picture(frame, target.view), frame.colour)
             writer.write(
-                page, photometric="rgb", contiguous=True, description=description, metadata=metadata
+                page[..., 1] if target.grey else page,
+                photometric="minisblack" if target.grey else "rgb",
+                contiguous=True,
+                description=description,
+                metadata=metadata,
             )
 
         yield write

@@ -31,16 +31,18 @@ class FieldTable:
     is_timed: bool  # or else the rate is assumed
     order: ColourOrder
     has_fixed_colours: bool  # so that `order` says only which was taken first
+    repeats: int = 1  # each picture of a camera with no filter has a cycle of three to itself
 
     @property
     def lost(self) -> int:
-        return int(self.steps[-1] - self.steps[0]) + 1 - len(self.steps)
+        return (int(self.steps[-1] - self.steps[0]) + 1 - len(self.steps)) // self.repeats
 
     @property
     def fields_per_s(self) -> float:
         """Up to the first field of the last time, since a colour page's three share theirs."""
         last = np.searchsorted(self.seconds, self.seconds[-1])
-        return float((self.steps[last] - self.steps[0]) / self.seconds[last]) if last else 0
+        steps = (self.steps[last] - self.steps[0]) / self.repeats
+        return float(steps / self.seconds[last]) if last else 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +58,8 @@ def field_table(stack: Stack, options: ImportOptions, tell: Tell) -> FieldTable:
     table, given = stack.table, options.colours
     if options.mono and stack.planes_per_page != 3:
         raise InputError(f"{stack.path} is not stored as colour, so its pages are fields already.")
+    if options.grey:
+        return _grey_table(stack, options, tell)
     if table.is_tangled:
         raise unclear(stack, table.doubt, "Save them in the order red, green, blue, red and so on.")
     per_page = 1 if options.mono else stack.planes_per_page
@@ -94,6 +98,37 @@ def field_table(stack: Stack, options: ImportOptions, tell: Tell) -> FieldTable:
         seconds is not None,
         order,
         is_fixed,
+    )
+
+
+def _grey_table(stack: Stack, options: ImportOptions, tell: Tell) -> FieldTable:
+    """Each picture between its neighbours. At an end or a gap, one stands in for the other."""
+    table = stack.table
+    if why := table.doubt or (table.channels is not None and "it has several channels"):
+        raise InputError(f"{stack.path} is not one series of grey pictures: {why}.")
+    if stack.planes_per_page > 1 and not stack.is_colour:
+        raise InputError(
+            f"{stack.path} has {stack.planes_per_page} samples a pixel, so it is not grey."
+        )
+    steps = _by_count(stack, 1, tell).steps
+    pages = np.argsort(steps, kind="stable")[options.offset :]
+    if options.offset < 0 or not len(pages):
+        raise InputError(f"From 0 to {len(steps) - 1} pictures can be skipped before the first.")
+    steps = steps[pages] - steps[pages[0]]
+    own, joined = np.arange(len(pages)), np.diff(steps) == 1
+    back, on = np.append(False, joined).astype(int), np.append(joined, False).astype(int)
+    cycles = np.column_stack([own - np.where(back, 1, -on), own, own + np.where(on, 1, -back)])
+    seconds, start_ns = _times(stack, pages, steps, options.rate, 1)
+    return FieldTable(
+        pages[cycles].ravel() * stack.planes_per_page + stack.planes_per_page // 2,
+        (3 * steps[:, None] + np.arange(3)).ravel(),
+        np.ones(cycles.size, bool),
+        (steps / ASSUMED_FIELDS_PER_S if seconds is None else seconds).repeat(3),
+        start_ns,
+        seconds is not None,
+        RGB,
+        has_fixed_colours=True,
+        repeats=3,
     )
 
 

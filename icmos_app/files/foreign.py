@@ -1,7 +1,8 @@
 """Plays a file from another program as fields, once it is clear which plane is which colour."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import astuple, replace
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -15,8 +16,11 @@ from icmos_app.files.reel import NO_PIXELS, Reel
 from icmos_app.readers.base import Planes, Stack, fits_limits
 from icmos_drivers.field import Field, Levels
 from icmos_models.layout import GAMMA
+from icmos_models.still.denoised import as_colour
+from icmos_models.still.grain import Grain
 
 GREY_WITHIN = 0.016  # of the picture's range, which allows for a codec's rounding
+MIDDLE, EVENLY = (0.0, 1.0, 0.0), (1 / 3,) * 3  # a mean of neighbours would smear a flash
 SQUARE_WITHIN, MOST_STRETCH = 1.01, 4
 
 
@@ -29,12 +33,16 @@ class ForeignFieldReader(Reel):
         self.path, self.files, self.simulated = stack.path, stack.files, stack.stated.simulated
         for note in stack.notes:
             tell(note)
-        if not (options.order or options.mono) and _looks_mono(stack):
+        self.is_grey, self._read = options.grey, lru_cache(3)(stack.read)
+        if options.grey and stack.is_colour and not (options.mono or _is_all_grey(stack)):
+            raise InputError(f"{stack.path} holds colour pictures, so they cannot be read as grey.")
+        if not (options.order or options.mono or options.grey) and _looks_mono(stack):
             raise unclear(
                 stack,
                 "it is stored as colour, but is all grey",
                 "Say whether each picture is one field or a whole cycle.",
-                "Give --mono for the first, or --order RGB for the second.",
+                "Give --mono for the first, --order RGB for the second, "
+                "or --grey if the camera has no filter.",
             )
         # One value, since `label` reads both from other threads. The first counts the rotations.
         self._phase = 0, field_table(stack, options, tell)
@@ -61,6 +69,8 @@ class ForeignFieldReader(Reel):
 
     def rotate_phase(self) -> None:
         """Give each field the colour of the next, as if the filter had begun a step later."""
+        if self.is_grey:
+            raise InputError("A camera with no colour filter has no phase to rotate.")
         if self.table.has_fixed_colours:
             raise InputError("This file fixes each plane's colour, so it has no phase to rotate.")
         order = (*self.table.order[1:], self.table.order[0])
@@ -81,6 +91,7 @@ class ForeignFieldReader(Reel):
             time_ns=table.start_ns + round(1e9 * self.seconds_at(position)),
             order=table.order,
             position=position,
+            grey=(EVENLY if self._is_lone(position) else MIDDLE) if self.is_grey else None,
         )
 
     def pixels(self, position: int) -> Planes:
@@ -90,6 +101,12 @@ class ForeignFieldReader(Reel):
             black, white = self.levels.black, self.levels.white
             encoded = (counts.astype(np.float32) - black) / (white - black)
             counts = np.copysign(np.abs(encoded) ** self.gamma, encoded)
+        if self.is_grey and self._is_lone(position):
+            picture = counts.astype(np.float32)[..., None]
+            black, white = astuple(self.label(position).levels)
+            picture = (picture - black) / (white - black)
+            planes = as_colour(picture, Grain.measure(picture), np.random.default_rng(0))
+            counts = black + planes[..., position % 3] * (white - black)
         if counts.shape != (self.height, self.width):
             return np.asarray(
                 cv2.resize(counts.astype(np.float32), (self.width, self.height)), np.float32
@@ -100,13 +117,26 @@ class ForeignFieldReader(Reel):
         return float(self.table.seconds[position])
 
     def _counts(self, position: int) -> Planes:
-        return self.stack.read(int(self.table.planes[position]))
+        return self._read(int(self.table.planes[position]))
+
+    def _is_lone(self, position: int) -> bool:
+        """A grey picture with no neighbour in time, which gets made-up ones."""
+        first, middle, _ = self.table.planes[position - position % 3 :][:3]
+        return bool(first == middle)
 
     def _check_cycles(self, tell: Tell) -> None:
         table, steps = self.table, self.table.steps
+        if self.is_grey:
+            if table.lost:
+                tell(f"Lost pictures: {table.lost}.")
+            return
         if self.count < 3:
             raise InputError(
-                f"{self.path} holds {self.count} of the three fields that a colour frame needs."
+                Hinted(
+                    f"{self.path} holds {self.count} of the three fields "
+                    "that a colour frame needs.",
+                    "--grey reads a camera with no filter.",
+                )
             )
         whole = np.count_nonzero((steps[:-2] % 3 == 0) & (steps[2:] - steps[:-2] == 2))
         if not whole:
@@ -131,7 +161,7 @@ class ForeignFieldReader(Reel):
             gamma, why = stated, "as the file states"
         else:
             gamma, why = (
-                GAMMA if self.stack.is_encoded and not self.options.mono else 1.0,
+                GAMMA if self.stack.is_encoded and not (self.options.mono or self.is_grey) else 1.0,
                 "as is usual",
             )
         if gamma != 1:
@@ -176,6 +206,10 @@ def _looks_mono(stack: Stack) -> bool:
         stack.is_colour and stack.planes_per_page == 3 and stack.pages >= 3
     ):
         return False
+    return _is_all_grey(stack)
+
+
+def _is_all_grey(stack: Stack) -> bool:
     least_scale = 255 if stack.dtype == np.uint8 else 0
     return all(
         np.ptp(planes, axis=0).max() <= GREY_WITHIN * max(planes.max(), least_scale)

@@ -21,6 +21,7 @@ class ImportOptions:
     gamma: float | None = None
     rate: float | None = None  # fields a second
     order_is_trial: bool = False  # it is only being tried, so it confirms nothing
+    grey: bool = False  # the camera has no filter, so each plane is a picture of its own
 
     def check(self) -> None:
         if not all(math.isfinite(level) for level in (self.black, self.white) if level is not None):
@@ -29,6 +30,8 @@ class ImportOptions:
             raise InputError("The gamma must be from 0.1 to 10.")
         if self.rate is not None and not 1e-3 <= self.rate <= 1e5:
             raise InputError("The rate must be from 0.001 to 100000 fields a second.")
+        if self.grey and self.order:
+            raise InputError("A camera with no colour filter has no order of colours.")
         if self.order is not None and sorted(self.order.upper()) != ["B", "G", "R"]:
             raise InputError(
                 f"The order takes R, G and B once each, such as BGR, not '{self.order}'."

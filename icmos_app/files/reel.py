@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from icmos_app.pipeline.assemble import follows
+from icmos_app.pipeline.frame import FrameRate
 from icmos_app.readers.base import Planes
 from icmos_drivers.field import Field
 
@@ -34,6 +35,7 @@ class Reel(ABC):
     markers: Sequence[Marker] = ()
     files: Sequence[Path] = ()  # that another program's recording is spread over
     is_sequential = True  # each colour is known to have been taken at a time of its own
+    is_grey = False  # from a camera with no filter
 
     def __enter__(self) -> Self:
         return self
@@ -84,6 +86,9 @@ class Reel(ABC):
             first, second, third = (field.in_phase(phase) for field in (first, second, third))
             if follows(first, second) and follows(second, third):
                 yield position
+
+    def frame_rate(self, wanted: FrameRate) -> FrameRate:
+        return FrameRate.GREY if self.is_grey else wanted
 
     def cycle_near(self, position: int) -> int | None:
         """The cycle that holds `position`, or else the next one, or else the last."""

@@ -18,22 +18,30 @@ from icmos_models.priors import gain_for
 MEMORY_BYTES, FEWEST_KEPT = 2 * 10**9, 32  # the second is in cycles
 
 
-def _open(path: Path, black: float | None, white: float | None, tell: Tell) -> Reel:
+def _open(
+    path: Path, black: float | None, white: float | None, tell: Tell, grey: bool = False
+) -> Reel:
     """A tube's noise is the same whichever colour is which, so the order needs no confirming."""
     return open_reel(
         path,
-        ImportOptions(black, white),
+        ImportOptions(black, white, grey=grey),
         lambda note: None if note.startswith(UNCONFIRMED) else tell(note),
     )
 
 
 def read_cycles(
-    path: Path, black: float | None, white: float | None, tell: Tell, shared_by: int = 1
+    path: Path,
+    black: float | None,
+    white: float | None,
+    tell: Tell,
+    shared_by: int = 1,
+    grey: bool = False,
 ) -> Plane:
     """(cycles, 3, height, width) in linear light, up to the first change of light or settings."""
-    with _open(path, black, white, tell) as reel:
+    with _open(path, black, white, tell, grey) as reel:
         room = max(FEWEST_KEPT, MEMORY_BYTES // (12 * reel.height * reel.width * shared_by))
-        starts = list(islice(reel.cycles(), room))
+        # The cycles of neighbouring grey pictures overlap.
+        starts = list(islice(islice(reel.cycles(), int(grey), None, 3 if grey else 1), room))
         starts = [
             start for start in starts if reel.label(start).epoch == reel.label(starts[0]).epoch
         ]

@@ -1,7 +1,8 @@
 """Denoises cycles in chains, one for each field that a cycle can begin at.
 
 Any three neighbouring fields hold all three colours, so three chains give a frame at every field.
-They share nothing, and so run side by side.
+They share nothing, and so run side by side. A camera with no filter has a cycle for each picture,
+and the chains take those in turn.
 """
 
 import math
@@ -10,7 +11,6 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from enum import Enum, auto
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -19,8 +19,7 @@ import numpy as np
 
 from icmos_app.pipeline.assemble import Assembler, Cycle
 from icmos_app.pipeline.brightness import brightening
-from icmos_app.pipeline.colour import colour_matrix
-from icmos_app.pipeline.frame import Frame
+from icmos_app.pipeline.frame import Frame, FrameRate
 from icmos_app.pipeline.governor import Governor
 from icmos_drivers.field import RGB, Field
 from icmos_models.denoiser import Denoiser
@@ -32,15 +31,9 @@ LONGEST_BRIDGED_GAP = 8  # cycles; after a longer one the last frame is of no us
 WARM_AGE = 12  # cycles; a chain that joins late is noisier than the others until then
 
 
-class FrameRate(Enum):
-    EVERY_CYCLE = auto()
-    EVERY_FIELD = auto()
-    SUSTAINABLE = auto()  # every field, or as many as the computer keeps up with
-
-
 class _Job(NamedTuple):
     cycle: Cycle
-    phase: int
+    chain: int
     elapsed: int  # cycles since its chain's last one; 0 after a break
 
 
@@ -81,7 +74,11 @@ class Chains:
             chain.worker.shutdown(cancel_futures=True)
 
     def assemble(self, field: Field) -> tuple[Cycle, int] | None:
-        """The cycle that this field ends, and its phase."""
+        """The cycle that this field ends, and its chain."""
+        if self._rate is FrameRate.GREY:
+            turn = field.counter // 3 % 3
+            cycle = self._chains[turn].assembler.add(field) if self._is_wanted(turn) else None
+            return (cycle, turn) if cycle else None
         ended = None
         for phase, chain in enumerate(self._chains):
             if self._is_wanted(phase) and (cycle := chain.assembler.add(field.in_phase(phase))):
@@ -89,16 +86,16 @@ class Chains:
         return ended
 
     def start(self, ended: tuple[Cycle, int]) -> Future[Frame] | None:
-        cycle, phase = ended
-        chain, elapsed = self._chains[phase], 0
+        cycle, index = ended
+        chain, elapsed = self._chains[index], 0
         last, chain.last = chain.last, cycle.last
         if last is not None and last.epoch == cycle.last.epoch:
-            elapsed = round((cycle.last.counter - last.counter) / 3)
-            if self._rate is FrameRate.SUSTAINABLE and phase == 0 and elapsed > 0:
+            elapsed = round((cycle.last.counter - last.counter) / (9 if last.grey else 3))
+            if self._rate is FrameRate.SUSTAINABLE and index == 0 and elapsed > 0:
                 period_s = (cycle.last.arrived_s - last.arrived_s) / elapsed
                 busy = self._chains[: self._governor.frames_a_cycle]
                 self._governor.note(max(other.work_s for other in busy), period_s)
-        self._waiting.append(_Job(cycle, phase, elapsed * (0 < elapsed <= LONGEST_BRIDGED_GAP)))
+        self._waiting.append(_Job(cycle, index, elapsed * (0 < elapsed <= LONGEST_BRIDGED_GAP)))
         return self._start_oldest() if len(self._waiting) > self._held else None
 
     def leftovers(self) -> Iterator[Future[Frame]]:
@@ -119,7 +116,7 @@ class Chains:
             smooth = frame.denoised
             if self._denoiser is None:  # noise would pass for highlights, and darken the picture
                 smooth = np.stack([_shrunk(plane) for plane in smooth])
-            self._gain = brightening(smooth, colour_matrix(last.profile), self._gain)
+            self._gain = brightening(smooth, frame.colour, self._gain)
         return replace(frame, brightening=self._gain, age=self._age)
 
     def _is_wanted(self, phase: int) -> bool:
@@ -133,15 +130,15 @@ class Chains:
 
     def _denoiser_for(self, phase: int) -> Denoiser | None:
         """Overlapping whole frames wastes less than sharing each one between the cores."""
-        shares_cores = self._side_by_side and (phase or self._rate is FrameRate.EVERY_FIELD)
+        shares_cores = self._side_by_side and (phase or self._rate is not FrameRate.SUSTAINABLE)
         if self._denoiser is None or not (phase or shares_cores):
             return self._denoiser
         return self._denoiser.twin(math.ceil(cpu_threads() / 3) if shares_cores else None)
 
     def _start_oldest(self) -> Future[Frame]:
         job = self._waiting.popleft()
-        chain = self._chains[job.phase]
-        own = (coming for coming in self._waiting if coming.phase == job.phase)
+        chain = self._chains[job.chain]
+        own = (coming for coming in self._waiting if coming.chain == job.chain)
         later = list(takewhile(lambda coming: coming.elapsed, own))
         if chain.running:
             chain.running.result()
@@ -154,7 +151,7 @@ class Chains:
 
 def _denoise(chain: _Chain, job: _Job, later: list[_Job]) -> Frame:
     assert chain.denoiser
-    denoiser, started_s, (cycle, phase, elapsed) = chain.denoiser.result(), time.perf_counter(), job
+    denoiser, started_s, (cycle, index, elapsed) = chain.denoiser.result(), time.perf_counter(), job
     chain.age, denoised = chain.age + 1 if elapsed else 0, cycle.fields
     if denoiser:
         if not elapsed:
@@ -164,7 +161,7 @@ def _denoise(chain: _Chain, job: _Job, later: list[_Job]) -> Frame:
         if cycle.last.order != RGB:
             denoised = denoised[np.argsort(cycle.last.order)]
     chain.work_s = time.perf_counter() - started_s
-    return Frame(cycle, denoised, 1.0, chain.age, phase)
+    return Frame(cycle, denoised, 1.0, chain.age, 0 if cycle.last.grey else index)
 
 
 def _in_time_order(cycle: Cycle) -> Plane:

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from icmos_drivers.calibration import Profile
+from icmos_drivers.field import Field
 from icmos_models.layout import Plane
 
 IDENTITY = np.eye(3, dtype=np.float32)
@@ -14,6 +15,11 @@ def colour_matrix(profile: Profile) -> Plane:
     calibration = profile.calibration
     balance = profile.balance or (calibration.balance if calibration else (1, 1, 1))
     return np.multiply(calibration.matrix if calibration else IDENTITY, balance, dtype=np.float32)
+
+
+def matrix_for(field: Field) -> Plane:
+    """For the frames that it is part of."""
+    return np.array([field.grey] * 3, np.float32) if field.grey else colour_matrix(field.profile)
 
 
 def recolour(planes: Plane, matrix: Plane) -> Plane:

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Generator, Sequence
 from threading import Event
 
-from icmos_app.pipeline.chains import Chains, FrameRate
+from icmos_app.pipeline.chains import Chains
+from icmos_app.pipeline.frame import FrameRate
 from icmos_app.pipeline.runner import Pipeline, Stage
 from icmos_drivers.field import Field, lost_between
 from icmos_models.denoiser import Denoiser

@@ -15,6 +15,7 @@ from icmos_drivers.field import Colour, Field
 from icmos_models.layout import Plane
 
 THUMBNAIL_ROWS = 96  # at least
+POOLING = np.full(3, 1 / 3, np.float32)  # evenly, since each colour was given as much time
 
 
 class View(Enum):
@@ -31,6 +32,7 @@ class Look:
     wipe: float = 0.5  # the share of the split view that is raw
     auto_brightness: bool = True
     plane: Colour | None = None  # one colour alone, shown as grey
+    pooled: bool = False  # the light of all three colours, shown as grey
     tone: Tone = PLAIN_TONE
     detail: bool = False  # the still enhancer's fusion and refinement, on the denoised part
 
@@ -80,7 +82,11 @@ class Display:
         gain = frame.brightening if look.auto_brightness else 1.0
         edge = round(width * {View.DENOISED: 0, View.SPLIT: look.wipe, View.RAW: 1}[look.view])
         matrix = frame.colour
-        if look.plane is not None:  # as the filter passed it, with nothing of the others mixed in
+        if look.pooled:
+            matrix = np.tile(POOLING @ matrix, (3, 1))
+        elif (
+            look.plane is not None and not frame.raw.last.grey
+        ):  # as the filter passed it, with nothing of the others mixed in
             matrix = np.zeros_like(matrix)
             matrix[:, look.plane] = frame.colour[:, look.plane].sum()
         pixels = np.empty((height, width), np.uint32)

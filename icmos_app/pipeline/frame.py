@@ -1,10 +1,18 @@
 """What the denoising part of the pipeline delivers."""
 
 from dataclasses import dataclass
+from enum import Enum, auto
 
 from icmos_app.pipeline.assemble import Cycle
-from icmos_app.pipeline.colour import colour_matrix
+from icmos_app.pipeline.colour import matrix_for
 from icmos_models.layout import Plane
+
+
+class FrameRate(Enum):
+    EVERY_CYCLE = auto()
+    EVERY_FIELD = auto()
+    SUSTAINABLE = auto()  # every field, or as many as the computer keeps up with
+    GREY = auto()  # every picture of a camera with no filter
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,4 +27,4 @@ class Frame:
 
     @property
     def colour(self) -> Plane:
-        return colour_matrix(self.raw.last.profile)
+        return matrix_for(self.raw.last)

@@ -16,7 +16,7 @@ from icmos_app.export.render import cautions, stamped
 from icmos_app.files.foreign import ForeignFieldReader
 from icmos_app.files.options import ImportOptions
 from icmos_app.pipeline.brightness import brightening
-from icmos_app.pipeline.colour import IDENTITY
+from icmos_app.pipeline.colour import matrix_for
 from icmos_app.pipeline.correct import to_linear
 from icmos_app.pipeline.pixels import to_screen
 from icmos_app.readers.base import Stack
@@ -126,7 +126,8 @@ def _try(stack: Stack, options: ImportOptions) -> _Trial:
         ]
     )
     pixels = np.empty(small.shape[1:], np.uint32)
-    to_screen(small, brightening(small, IDENTITY, None), pixels, range(size.width()))
+    matrix = matrix_for(fields[0])
+    to_screen(small, brightening(small, matrix, None), pixels, range(size.width()), matrix)
     return _Trial(
         reader, notes, stamped(pixels, cautions(bool(reader.simulated), fields[0].verified))
     )

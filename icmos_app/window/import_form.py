@@ -13,6 +13,8 @@ from icmos_app.window.controls import button, row
 from icmos_app.window.labels import hint
 
 AUTOMATIC = "Automatic"
+CYCLES, FIELDS = "Colour, each a whole cycle", "Grey, each one field"
+UNFILTERED = "Grey, from a camera with no filter"
 ORDERS = ["".join(order) for order in permutations("RGB")]
 NUMBERS = {
     "black": "Black, counts",
@@ -41,11 +43,9 @@ class ImportForm(QWidget):
             minimum=1, maximum=stack.count, value=min(options.offset + 1, stack.count)
         )
         if stack.planes_per_page == 3:
-            self.kind.addItems(["Colour, each a whole cycle", "Grey, each one field"])
-            self.kind.setCurrentIndex(options.mono)
-        else:
-            self.kind.addItem("Grey, each one field")
-            self.kind.setEnabled(False)
+            self.kind.addItem(CYCLES)
+        self.kind.addItems([FIELDS, UNFILTERED])
+        self.kind.setCurrentText(UNFILTERED if options.grey else FIELDS if options.mono else CYCLES)
         self.numbers = {name: _number_box(getattr(options, name)) for name in NUMBERS}
 
         form = QFormLayout(self)
@@ -73,7 +73,10 @@ class ImportForm(QWidget):
         order, is_checked = self.order.currentText(), self.checked.isChecked()
         given = order if order in ORDERS else self._in_use if is_checked else None
         black, white, gamma, rate = map(_number_in, self.numbers.values())
-        offset, mono = self.first.value() - 1, self.kind.currentIndex() == 1
+        offset, kind = self.first.value() - 1, self.kind.currentText()
+        if kind == UNFILTERED:
+            return ImportOptions(black, white, offset=offset, gamma=gamma, rate=rate, grey=True)
+        mono = kind == FIELDS and self.kind.itemText(0) == CYCLES
         return ImportOptions(
             black, white, given, offset, mono, gamma, rate, bool(given) and not is_checked
         )
@@ -84,7 +87,9 @@ class ImportForm(QWidget):
         if reader.options.order is None:
             self.order.setItemText(0, f"{AUTOMATIC}: {letters(reader.table.order)}")
         self._rotate.setEnabled(not reader.table.has_fixed_colours)
-        self.first.setSingleStep(3 if reader.table.has_fixed_colours else 1)
+        for control in (self.order, self.checked):
+            control.setEnabled(not reader.is_grey)
+        self.first.setSingleStep(3 if reader.table.has_fixed_colours and not reader.is_grey else 1)
         in_use = reader.levels.black, reader.levels.white, reader.gamma, reader.table.fields_per_s
         for box, value in zip(self.numbers.values(), in_use, strict=True):
             box.setPlaceholderText(f"{value:.6g}")

@@ -51,9 +51,9 @@ class ImportPanel(QGroupBox):
     def _summarise(self) -> None:
         reader, table = self._reader, self._reader.table
         is_colour = reader.stack.is_colour and not reader.options.mono
+        kind = f"{'Colour pictures' if is_colour else 'Grey fields'}\nOrder {letters(table.order)}"
         lines = (
-            "Colour pictures" if is_colour else "Grey fields",
-            f"Order {letters(table.order)}, from field {reader.options.offset + 1}",
+            f"{'No filter' if reader.is_grey else kind}, from field {reader.options.offset + 1}",
             f"Black {reader.levels.black:g}, white {reader.levels.white:g}, gamma {reader.gamma:g}",
             f"{table.fields_per_s:.4g} fields/s{'' if table.is_timed else ', assumed'}",
             f"Lost fields: {table.lost}" if table.lost else "",

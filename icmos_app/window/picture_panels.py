@@ -24,13 +24,16 @@ def plane_panel(display: Display) -> QGroupBox:
     buttons = [
         button(
             "All" if plane is None else plane.name.capitalize(),
-            partial(display.change, plane=plane),
+            partial(display.change, plane=plane, pooled=False),
             "All colours, or red, green or blue alone",
             key,
         )
         for plane, key in PLANE_KEYS.items()
     ]
-    panel.setLayout(choices(panel, buttons, list(PLANE_KEYS).index(display.look.plane)))
+    pool = partial(display.change, plane=None, pooled=True)
+    buttons.append(button("Grey", pool, "The light of all three colours together", "F9"))
+    chosen = len(PLANE_KEYS) if display.look.pooled else list(PLANE_KEYS).index(display.look.plane)
+    panel.setLayout(choices(panel, buttons, chosen))
     return panel
 
 

@@ -8,9 +8,9 @@ from icmos_app.errors import explain
 from icmos_app.files.reel import UNVERIFIED
 from icmos_app.lab.procedure import Feed
 from icmos_app.pipeline.assemble import Cycle
-from icmos_app.pipeline.chains import FrameRate
 from icmos_app.pipeline.denoise import denoising_pipeline
 from icmos_app.pipeline.display import Display, Picture
+from icmos_app.pipeline.frame import FrameRate
 from icmos_app.pipeline.runner import Stage, StageReport
 from icmos_app.session.recorder import Recorder
 from icmos_app.sources import Source
@@ -39,8 +39,10 @@ class Showing:
             stages.insert(0, Stage("select", source.player.gate))
         elif self.recorder:
             stages.insert(0, Stage("movie", self.recorder.offer_frame))
-        sequential = not source.player or source.player.reel.is_sequential
-        rate = FrameRate.SUSTAINABLE if sequential else FrameRate.EVERY_CYCLE
+        rate = FrameRate.SUSTAINABLE
+        if source.player:
+            reel = source.player.reel
+            rate = reel.frame_rate(rate if reel.is_sequential else FrameRate.EVERY_CYCLE)
         # A recording can wait for the denoiser, and a seek's warm-up must lose nothing.
         self.pipeline = denoising_pipeline(
             source.fields, denoiser, stages, not source.player, tap, rate=rate

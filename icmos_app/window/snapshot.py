@@ -40,7 +40,8 @@ class Snapshot:
         picture, look = self.picture, self.picture.look
         facts = source_facts(self.source.name, self.source.simulated, look.view, self.model)
         facts |= {"brightness": picture.gain, "tone": asdict(look.tone), "detail": look.detail}
-        facts["plane"] = None if look.plane is None else look.plane.name.lower()
+        plane = None if look.plane is None else look.plane.name.lower()
+        facts["plane"] = "grey" if look.pooled else plane
         path = unused_path(preferences.output_folder(), kind, ".png")
         path.parent.mkdir(parents=True, exist_ok=True)
         with new_file(path, force=False) as scratch:

@@ -33,7 +33,7 @@ class Anchor:
         for plane in sums.reshape(-1, *sums.shape[2:]):
             cv2.blur(plane, (3, 3), plane)
         shares = _judge(sums, self._judged, self._cycles)
-        _mix(fields, (1 / self._cycles).repeat(CELL, axis=1), shares, self._mean, frame)
+        _mix(fields, np.reciprocal(self._cycles).repeat(CELL, axis=1), shares, self._mean, frame)
 
 
 @kernel

@@ -10,8 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from icmos_app import api
-from icmos_app.pipeline.chains import WARM_AGE, FrameRate
+from icmos_app.pipeline.chains import WARM_AGE
 from icmos_app.pipeline.denoise import denoising_pipeline
+from icmos_app.pipeline.frame import FrameRate
 from icmos_app.pipeline.governor import FIRST_REST_CYCLES, JUDGED_CYCLES, Governor
 from icmos_drivers.field import Colour, Field, Levels
 from icmos_models.evaluation.comparison import LEVELS
