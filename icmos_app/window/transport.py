@@ -58,9 +58,9 @@ class Transport(QWidget):
             _clock(player.reel.seconds_at(player.position)),
             "" if player.settled else "    warming up",
         )
-        self.clock.setText(
-            f" {now} of {_clock(player.duration_s)}    field {player.position + 1}{state}"
-        )
+        place = player.position
+        number = f"picture {place // 3 + 1}" if player.reel.is_grey else f"field {place + 1}"
+        self.clock.setText(f" {now} of {_clock(player.duration_s)}    {number}{state}")
 
     def _go_to_marker(self, index: int) -> None:
         self._player.pause()

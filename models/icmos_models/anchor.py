@@ -14,8 +14,8 @@ CELL, SAMPLED_ROWS = 8, (0, 3, 6)  # pixels a side; each is judged with its neig
 LONGEST_MEAN, LONGEST_JUDGED = 24, 6  # cycles
 # By chance, one cycle of a soft tube's noise agrees a third as well as this.
 CHANCE_CORRELATION = 0.7
-# The share of the mean's extra detail that the fields must bear out. Slow motion gives a quarter.
-DOUBTFUL, SURE = 0.35, 0.7
+# The share of the mean's extra detail that the fields must bear out. Slow motion gives a fifth.
+DOUBTFUL, SURE = 0.2, 0.5
 # Something has moved where the frame follows this share of the fields' change, beyond what its
 # noise explains, or where they change this many times more than they used to.
 FOLLOWED, SUDDEN = 0.25, 3.0

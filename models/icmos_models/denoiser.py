@@ -11,7 +11,7 @@ from icmos_models.errors import ModelError
 from icmos_models.followers import Anchored, Follower, Forward, Polished, Tiled, Timed
 from icmos_models.fused.engine import FusedEngine
 from icmos_models.graph_engine import GraphEngine
-from icmos_models.layout import SIZE_MULTIPLE, Plane
+from icmos_models.layout import PAPER_MULTIPLE, SIZE_MULTIPLE, Plane
 from icmos_models.model_file import ONE_CYCLE, POLISH, Family, ModelFile
 from icmos_models.runtime import has_cuda_driver, open_session
 
@@ -67,11 +67,15 @@ class Denoiser:
         if fields.ndim != 3 or len(fields) != 3 or not fields.size:
             raise ValueError(f"Expected fields shaped (3, height, width), not {fields.shape}.")
         _, height, width = fields.shape
-        cycle = Timed(_padded(fields), cycles_elapsed)
+        multiple = PAPER_MULTIPLE if isinstance(self._follower, Tiled) else SIZE_MULTIPLE
+        cycle = Timed(_padded(fields, multiple), cycles_elapsed)
         if fields.shape != self._shape:
             self._follower.reset(*cycle.fields.shape[1:])
             self._shape = fields.shape
-        later = [Timed(_padded(planes), elapsed) for planes, elapsed in later[: self.look_ahead]]
+        later = [
+            Timed(_padded(planes, multiple), elapsed)
+            for planes, elapsed in later[: self.look_ahead]
+        ]
         return self._follower.follow(cycle, later)[:, :height, :width]
 
     def run(self, recording: Iterable[Plane]) -> Iterator[Plane]:
@@ -107,10 +111,10 @@ def _follower_for(model: ModelFile, cuda: bool, threads: int | None = None) -> F
     return Anchored(Forward(new_engine()))
 
 
-def _padded(fields: Plane) -> Plane:
+def _padded(fields: Plane, multiple: int) -> Plane:
     _, height, width = fields.shape
     padded = np.require(fields, np.float32, ["C", "W"])
-    if height % SIZE_MULTIPLE or width % SIZE_MULTIPLE:
-        margins = ((0, 0), (0, -height % SIZE_MULTIPLE), (0, -width % SIZE_MULTIPLE))
+    if height % multiple or width % multiple:
+        margins = ((0, 0), (0, -height % multiple), (0, -width % multiple))
         padded = np.pad(padded, margins, "symmetric")
     return padded

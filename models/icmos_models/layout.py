@@ -16,6 +16,7 @@ FORMAT_VERSION = 3
 CELL = 4  # binned pixels a side
 BANDS = 4  # octaves of the binned picture that get predicted weights; coarser ones pass through
 SIZE_MULTIPLE = 2 * 2**BANDS  # the sensor's pixels
+PAPER_MULTIPLE = 16  # the same, for the paper's network
 
 GAMMA = 2.2  # of the display
 KNEE = 0.06  # the companding square root turns linear below KNEE ** 2, so negative noise survives

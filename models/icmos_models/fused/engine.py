@@ -16,8 +16,6 @@ from icmos_models.runtime import cpu_threads, open_session
 
 SMALLEST_SHARE = 16  # rows; below this, handing work to a thread costs more than it saves
 NO_RESIDUAL = np.empty((0, 0, 0), f32)
-# A binned history has none of the finest octave, so it must make way for the fields that have.
-AGE_ON_UNBINNING = (4 / layout.LONGEST_AVERAGE) ** 0.5
 
 
 class FusedEngine:
@@ -81,7 +79,6 @@ class FusedEngine:
             for y in range(fields.shape[1]):
                 enlarge_row(binned, y, row)
                 self._history[:, y] = row
-            np.minimum(self._memory[:3], AGE_ON_UNBINNING, out=self._memory[:3])
 
     def _predict(self, fields: Plane, taps: Plane, priors: Priors) -> list[Plane]:
         """Fill `taps`, and return the kernel network's outputs."""

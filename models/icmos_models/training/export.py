@@ -131,7 +131,7 @@ def export(model: Network, eight_bit: bool = True) -> bytes:
     details = {
         FORMAT_KEY: layout.FORMAT_VERSION,
         FAMILY_KEY: family,
-        "size_multiple": layout.SIZE_MULTIPLE,
+        "size_multiple": layout.PAPER_MULTIPLE if family is Family.PAPER else layout.SIZE_MULTIPLE,
         "look_ahead": layout.LOOK_AHEAD if family is Family.QUALITY else 0,
     }
     onnx.helper.set_model_props(proto, {key: str(value) for key, value in details.items()})
@@ -144,7 +144,7 @@ def _trace(module: nn.Module, inputs: list[str], outputs: list[str]) -> onnx.Mod
     examples, shapes = [], []
     for name in inputs:
         channels, pixels = INPUT_SHAPES.get(name, (0, 1))
-        side = layout.SIZE_MULTIPLE // pixels
+        side = (layout.PAPER_MULTIPLE if inputs == ONE_CYCLE[0] else layout.SIZE_MULTIPLE) // pixels
         examples.append(torch.ones(1, channels, 4 * side, 6 * side) if channels else torch.ones(1))
         shapes.append({2: side * rows, 3: side * columns} if channels else None)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it warns of absent torchvision ops
@@ -165,5 +165,8 @@ def _trace(module: nn.Module, inputs: list[str], outputs: list[str]) -> onnx.Mod
         optimizer.remove_unused_nodes(program.model)
     LiftConstantsToInitializersPass(lift_all_constants=True, size_limit=0)(program.model)
     proto = program.model_proto
+    for node in proto.graph.node:  # or the polisher could not be cut out without the history
+        if node.op_type == "Shape" and node.input[0] == "history":
+            node.input[0] = "fields"
     proto.functions.append(onnx.parser.parse_function(DEFORMABLE_SAMPLE))
     return proto
