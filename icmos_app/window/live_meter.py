@@ -32,18 +32,26 @@ class LiveMeter:
         self._frame: Frame | None = None
         self._areas: Sequence[Area] = ()
         self._rested_s = 0.0
+        self._epoch: int | None = None
+        self._unsettled: Frame | None = None
 
-    def poll(self, frame: Frame | None, areas: Sequence[Area]) -> bool:
-        """Tell whether `results` have changed. With no frame there are none."""
+    def poll(self, frame: Frame | None, areas: Sequence[Area], held: bool) -> bool:
+        """Tell whether `results` have changed. With no frame there are none.
+
+        A frame that is `held` on the screen is always measured.
+        """
         earlier = self.results
         if self._running and self._running.done():
             done, self._running = self._running, None
             self.log.append(done.result())
             self.results = self.log[-1].results
         free = not self._running and time.perf_counter() >= self._rested_s
-        if frame is None:
+        if frame and frame.raw.last.position is None and frame.raw.last.epoch != self._epoch:
+            # A rig's first frame has no memory behind it, and its figures would outlast it.
+            self._epoch, self._unsettled = frame.raw.last.epoch, None if frame.age else frame
+        if frame is None or (frame is self._unsettled and not held):
             self.results, self._frame = self.results and [], None
-        elif free and (_is_news(frame, self._frame) or areas != self._areas):
+        elif free and (_is_news(frame, self._frame, held) or areas != self._areas):
             self._frame, self._areas = frame, areas
             self._running = self._worker.submit(self._measure, frame, areas)
         return self.results is not earlier
@@ -67,8 +75,9 @@ class LiveMeter:
         return Sample(now_s, {**facts, "exposure_s": field.exposure_s, "gain": field.gain}, results)
 
 
-def _is_news(frame: Frame, last: Frame | None) -> bool:
+def _is_news(frame: Frame, last: Frame | None, held: bool) -> bool:
     """Frames that share a field share its noise, and would flatter the SNR."""
     if last is None or frame.raw.last.epoch != last.raw.last.epoch:
         return True
-    return frame is not last and not 0 < frame.raw.last.counter - last.raw.last.counter < 3
+    overlaps = 0 < frame.raw.last.counter - last.raw.last.counter < 3
+    return frame is not last and (held or not overlaps)

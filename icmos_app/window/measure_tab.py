@@ -70,7 +70,7 @@ class MeasureTab(QWidget):
         if self.protocol:
             self.protocol.refresh()
         frame = frame if self.isVisibleTo(self._window) else None
-        if self.meter.poll(frame, self._editor.areas):
+        if self.meter.poll(frame, self._editor.areas, self._window.showing.held):
             self._show_results()
             if frame:
                 self.tools.watch(frame)

@@ -60,6 +60,10 @@ class Showing:
     def paused(self) -> bool:
         return self.source.player is not None and not self.source.player.playing
 
+    @property
+    def held(self) -> bool:
+        return self.paused or self.frozen
+
     def new_picture(self) -> Picture | None:
         display, shown = self.display, self.picture
         picture: Picture | None = self.pipeline.output.take()
@@ -68,7 +72,7 @@ class Showing:
             if self.frozen and shown:
                 self.pace.note(picture.last_field.arrived_s)  # the stream is still watched
                 picture = None
-        if not picture and (self.paused or self.frozen) and shown and shown.look != display.look:
+        if not picture and self.held and shown and shown.look != display.look:
             picture = display.show(display.measure(shown.measured.frame))
         self.picture = picture or shown
         return picture

@@ -81,7 +81,9 @@ class SideTabs(QTabWidget):
     def refresh(self, picture: Picture | None) -> None:
         window, frame = self._window, picture.measured.frame if picture else None
         if self._meter.poll(
-            frame if self.metrics.isVisibleTo(window) else None, window.probe.areas
+            frame if self.metrics.isVisibleTo(window) else None,
+            window.probe.areas,
+            window.showing.held,
         ):
             self.metrics.show_result(next(iter(self._meter.results), None))
         self.measure.refresh(frame)

@@ -16,11 +16,12 @@ def test_denoise_writes_what_the_python_denoiser_gives(icmos, stack_file, tmp_pa
     result = icmos("denoise", stack_file, "é [out].tif", *LEVELS)
     assert not result.stdout
     assert "4/4" in result.stderr
-    cycles = (tifffile.imread(stack_file).reshape(4, 3, 157, 203) - np.float32(32)) / 991
+    counts = tifffile.imread(stack_file).reshape(4, 3, 157, 203)
+    cycles = (counts - np.float32(32)) * np.float32(1 / 991)
     expected = np.stack([denoiser(cycle).transpose(1, 2, 0) for cycle in cycles]).clip(0, 1)
     written = tifffile.imread(tmp_path / "é [out].tif")
     assert written.dtype == np.uint16
-    np.testing.assert_allclose(written / 65535, expected, atol=0.01)
+    np.testing.assert_allclose(written / 65535, expected, atol=1e-4)
 
 
 def test_three_fields_are_enough_and_spare_ones_are_announced(icmos, stack_file, tmp_path):
