@@ -16,7 +16,6 @@ from icmos_app.files.reel import NO_PIXELS, Reel
 from icmos_app.readers.base import Planes, Stack, fits_limits
 from icmos_drivers.field import Field, Levels
 from icmos_models.layout import GAMMA
-from icmos_models.still.denoised import as_colour
 from icmos_models.still.grain import Grain
 
 GREY_WITHIN = 0.016  # of the picture's range, which allows for a codec's rounding
@@ -105,7 +104,7 @@ class ForeignFieldReader(Reel):
             picture = counts.astype(np.float32)[..., None]
             black, white = astuple(self.label(position).levels)
             picture = (picture - black) / (white - black)
-            planes = as_colour(picture, Grain.measure(picture), np.random.default_rng(0))
+            planes = Grain.measure(picture).as_colour(picture, np.random.default_rng(0))
             counts = black + planes[..., position % 3] * (white - black)
         if counts.shape != (self.height, self.width):
             return np.asarray(

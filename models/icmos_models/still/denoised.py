@@ -18,20 +18,10 @@ def denoise_views(noisy: Plane, denoiser: Denoiser, seed: int) -> Steps:
     for number in range(VIEWS):
         view, its_total = (_turned(x, number) for x in (noisy, total))
         denoiser.reset()
-        clean = denoiser((as_colour(view, grain, random) if grain else view).transpose(2, 0, 1))
+        clean = denoiser((grain.as_colour(view, random) if grain else view).transpose(2, 0, 1))
         its_total += clean.mean(axis=0)[..., None] if grain else clean.transpose(1, 2, 0)
         yield (number + 1) / VIEWS, total / np.float32(number + 1)
 
 
 def _turned(picture: Plane, number: int) -> Plane:
     return np.rot90(picture[::-1] if number >= 4 else picture, number)
-
-
-def as_colour(grey: Plane, grain: Grain, random: np.random.Generator) -> Plane:
-    """Three planes whose noise looks independent, and whose mean is exactly `grey`.
-
-    The denoiser takes whatever all three colours share for texture, and would keep the grain.
-    """
-    noise = grain.draw(grey, 3, random)
-    colour: Plane = grey + np.float32(np.sqrt(3)) * (noise - noise.mean(axis=2, keepdims=True))
-    return colour

@@ -52,6 +52,15 @@ class Grain:
         noise = _spots((len(picture), picture.shape[1], channels), self.spot_px, random)
         return noise * np.atleast_3d(sigma).astype(np.float32)
 
+    def as_colour(self, grey: Plane, random: np.random.Generator) -> Plane:
+        """Three planes whose noise looks independent, and whose mean is exactly `grey`.
+
+        The denoiser takes whatever all three colours share for texture, and would keep the grain.
+        """
+        noise = self.draw(grey, 3, random)
+        colour: Plane = grey + np.float32(np.sqrt(3)) * (noise - noise.mean(axis=2, keepdims=True))
+        return colour
+
 
 def _spots(shape: tuple[int, int, int], spot_px: float, random: np.random.Generator) -> Plane:
     spot = cv2.getGaussianKernel(2 * round(3 * spot_px) + 1, spot_px)
